@@ -1,0 +1,103 @@
+// Package framework is a ZooKeeper client that manages its own sessions: it
+// reconnects, retries without repeating a write, opens a new session after a loss,
+// and reports each change of state. Docent's recipes are built on it.
+//
+// Every operation takes a context and belongs to the session in use when it began.
+// If that session is lost, the operation fails with [ErrSessionLost] instead of
+// running in the next one. Errors are of type [*Error] and match go-zookeeper's,
+// such as zk.ErrNoNode, with [errors.Is].
+package framework
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/docent-go/docent/internal/wire"
+)
+
+type (
+	// ACL is go-zookeeper's entry of an access control list.
+	ACL = zk.ACL
+	// Stat is go-zookeeper's metadata of a node.
+	Stat = zk.Stat
+)
+
+// A Client is a connection to one ZooKeeper ensemble. It is safe for concurrent
+// use, and one is enough for a process.
+type Client wire.Scope
+
+func (c *Client) scope() *wire.Scope { return (*wire.Scope)(c) }
+func (c *Client) pool() *wire.Pool   { return c.scope().Pool() }
+
+// New returns a client that connects in the background, so a service can start
+// while ZooKeeper is down.
+//
+// servers is a list such as "zk1:2181,zk2:2181/app". The port defaults to 2181, and
+// a path at the end is a chroot: all of the client's paths are below it.
+func New(servers string, opts ...Option) (*Client, error) {
+	config, err := configure(opts)
+	if err != nil {
+		return nil, fmt.Errorf("docent: %w", err)
+	}
+	var chroot string
+	if config.Servers, chroot, err = wire.ParseServers(servers); err != nil {
+		return nil, fmt.Errorf("docent: %w", err)
+	}
+	return (*Client)(wire.NewScope(wire.NewPool(config.Config), chroot, config.acl, config.policy)), nil
+}
+
+// Connect is [New] and then [Client.Await]. ctx bounds only the wait.
+func Connect(ctx context.Context, servers string, opts ...Option) (*Client, error) {
+	c, err := New(servers, opts...)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.Await(ctx); err != nil {
+		c.pool().Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+// Await waits until the client is connected. If ctx ends first, the error matches
+// both the context's and lease.ErrUnavailable, and gives the cause for each server.
+// Rejected credentials or certificates end the wait at once, with zk.ErrAuthFailed.
+func (c *Client) Await(ctx context.Context) error {
+	err := c.pool().Follow(ctx, func(*wire.Session, *wire.Watcher) error { return wire.ErrStop })
+	if err != nil {
+		return fmt.Errorf("docent: connect: %w", err)
+	}
+	return nil
+}
+
+// Close ends every lease and then closes the session, which removes its ephemeral
+// nodes. It waits for the client's goroutines, and at most a second for a server;
+// if none answers, the nodes go when the session times out. The error is always nil.
+func (c *Client) Close() error {
+	c.pool().Close()
+	return nil
+}
+
+// Namespace returns a view of the client whose paths are all below path. The
+// namespace is created, as a container, with its first node. A view shares its
+// client's session, so closing either closes both.
+func (c *Client) Namespace(path string) (*Client, error) {
+	sub, err := c.scope().Sub(path)
+	return (*Client)(sub), opError("namespace", path, err)
+}
+
+// SessionID returns the id of the session in use, or 0 until it has connected.
+func (c *Client) SessionID() int64 {
+	s, _ := c.pool().Session()
+	return s.ID()
+}
+
+// SessionTimeout returns the timeout that the server granted, which may differ from
+// the one asked for. Until the session has connected, it is the one asked for.
+func (c *Client) SessionTimeout() time.Duration {
+	s, _ := c.pool().Session()
+	return s.Timeout()
+}

@@ -1,0 +1,60 @@
+package framework
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/docent-go/docent/internal/wire"
+)
+
+// A step is one checked operation of a write, with the server's path.
+type step struct {
+	wire.Op
+	flags flags
+	acl   []ACL // as the caller gave it, for parents
+}
+
+// newStep copies data, because a cancelled write may be encoded after its caller has returned.
+func (c *Client) newStep(kind wire.Kind, path string, data []byte, opts []WriteOption, allowed flags) (step, error) {
+	o, err := readOptions(opts, allowed)
+	if err != nil {
+		return step{}, err
+	}
+	full, err := c.scope().Resolve(path)
+	if err != nil {
+		return step{}, err
+	}
+	st := step{wire.Op{Kind: kind, Path: full, Data: slices.Clone(data), Version: o.version}, o.flags, o.acl}
+	if kind != wire.Create {
+		return st, nil
+	}
+	if o.flags.has(sequential) && strings.HasSuffix(path, "/") {
+		st.Path = wire.Join(full, "") // The number alone is the name.
+	}
+	st.ACL, st.Flags, st.TTL = c.scope().ACL(st.Path, o.acl), o.flags.mode(), o.ttl
+	if o.flags.has(protected) {
+		dir, name := wire.Split(st.Path)
+		st.Path = wire.Join(dir, wire.NewProtection()+name)
+	}
+	return st, nil
+}
+
+func (st *step) dir() string {
+	dir, _ := wire.Split(st.Path)
+	return dir
+}
+
+// findProtected returns the path of a protected step's node among its directory's children.
+func (st *step) findProtected(children []string) (string, bool) {
+	dir, name := wire.Split(st.Path)
+	i := slices.IndexFunc(children, func(child string) bool { return strings.HasPrefix(child, name) })
+	if i < 0 {
+		return "", false
+	}
+	return wire.Join(dir, children[i]), true
+}
+
+// knownByOwner reports whether the step creates a node that can be recognised by its session alone.
+func (st *step) knownByOwner() bool {
+	return st.Kind == wire.Create && st.flags&(ephemeral|sequential|protected) == ephemeral
+}

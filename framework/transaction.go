@@ -1,0 +1,207 @@
+package framework
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/lease"
+	"github.com/docent-go/docent/retry"
+)
+
+// maxRounds bounds how often one attempt clears an obstacle that keeps coming back,
+// such as a parent that the transaction itself deletes.
+const maxRounds = 100
+
+// A transaction carries a write of one step or many through its retries.
+type transaction struct {
+	scope      *wire.Scope
+	name, path string
+	steps      []step
+	guards     []*lease.Lease
+
+	sent    []step // what was last sent
+	doubt   bool   // whether that went unanswered,
+	before  int64  // and if so, a zxid from before it
+	refused int    // the step that the server turned down, or -1
+	results []Result
+}
+
+func (c *Client) transaction(name, path string, steps ...step) *transaction {
+	return &transaction{scope: c.scope(), name: name, path: path, steps: steps, refused: -1}
+}
+
+func (t *transaction) run(ctx context.Context) error {
+	// A node known by its owner must not be one that another goroutine of this session made.
+	if i := slices.IndexFunc(t.steps, func(st step) bool { return st.knownByOwner() }); i >= 0 {
+		done, err := t.scope.Pool().Turn(ctx, t.steps[i].Path)
+		if err != nil {
+			return err
+		}
+		defer done()
+	}
+	first, _ := t.scope.Pool().Session()
+	err := t.retry(ctx, t.attempt)
+	if err == nil {
+		return nil
+	}
+	if t.doubt {
+		t.removeOrphans()
+		if !errors.Is(err, ErrOutcomeUnknown) {
+			err = fmt.Errorf("%w: %w", ErrOutcomeUnknown, err)
+		}
+	}
+	if t.steps[0].flags.has(guaranteed) && (errors.Is(err, lease.ErrUnavailable) || ctx.Err() != nil) {
+		rest := *t
+		if !rest.doubt {
+			rest.before = first.Seen()
+		}
+		t.persist(func(ctx context.Context, s *wire.Session) error {
+			// In a later session the path may have passed to someone else.
+			if s != first {
+				rest.sent, rest.doubt = rest.steps, true
+			}
+			return rest.attempt(ctx, s)
+		})
+	}
+	return err
+}
+
+func (t *transaction) retry(ctx context.Context, attempt func(context.Context, *wire.Session) error) error {
+	return t.scope.Retry(ctx, t.name, t.path, func(s *wire.Session) error { return attempt(ctx, s) })
+}
+
+// persist repeats attempt in the background, in any session, until a server has answered it.
+func (t *transaction) persist(attempt func(context.Context, *wire.Session) error) {
+	pool := t.scope.Pool()
+	pool.Go(func(ctx context.Context) {
+		err := retry.Do(ctx, retry.Forever(10*time.Millisecond), func(ctx context.Context) error {
+			err := t.retry(ctx, attempt)
+			if errors.Is(err, lease.ErrUnavailable) {
+				return err
+			}
+			return retry.Permanent(err)
+		})
+		if err != nil && ctx.Err() == nil && !errors.Is(err, ErrClosed) {
+			pool.Log().Error("cannot finish a delete in the background", "path", t.path, "error", err)
+		}
+	})
+}
+
+// removeOrphans deletes the protected nodes that a failed write may have made and
+// that nobody else would remove. A transaction's persistent nodes must stay, since
+// its other effects do.
+func (t *transaction) removeOrphans() {
+	for _, st := range t.steps {
+		if !st.flags.has(protected) || !st.flags.has(ephemeral) && t.name == "commit" {
+			continue
+		}
+		t.persist(func(ctx context.Context, s *wire.Session) error {
+			r := s.Ask(ctx, wire.Children, st.dir())
+			if node, found := st.findProtected(r.Children); found {
+				r = s.Do(ctx, wire.Atomic(wire.Op{Kind: wire.Delete, Path: node, Version: wire.AnyVersion}))[0]
+			}
+			return ignoreMissing(r.Err)
+		})
+	}
+}
+
+func (t *transaction) attempt(ctx context.Context, s *wire.Session) error {
+	if t.doubt {
+		v, err := t.investigate(ctx, s)
+		if err != nil {
+			return err
+		}
+		if v == unknown {
+			return ErrOutcomeUnknown
+		}
+		if t.doubt = false; v == applied {
+			return nil
+		}
+	}
+	for range maxRounds {
+		t.sent = t.steps
+		err := t.send(ctx, s)
+		if t.refused >= 0 {
+			err = t.afterRefusal(ctx, s, err)
+		}
+		if !errors.Is(err, errAgain) {
+			return err
+		}
+	}
+	return errAgain
+}
+
+// send makes one request of t.sent, and records how it went.
+func (t *transaction) send(ctx context.Context, s *wire.Session) error {
+	t.refused = -1
+	for _, l := range t.guards {
+		if l.Context().Err() != nil {
+			return guardFailure(l)
+		}
+	}
+	ops := make([]wire.Op, len(t.sent))
+	for i := range t.sent {
+		ops[i] = t.sent[i].Op
+	}
+	r := s.Do(ctx, wire.Atomic(ops...))[0]
+	switch {
+	case r.Unanswered:
+		t.doubt, t.before = true, r.Before
+	case r.Err == nil:
+		t.record(r.Outcomes())
+	case r.Zxid != 0 || r.Results != nil:
+		t.refused = slices.IndexFunc(r.Outcomes(), func(o zk.MultiResponse) bool { return o.Error != nil })
+	}
+	return r.Err
+}
+
+func (t *transaction) record(outcomes []zk.MultiResponse) {
+	t.results = make([]Result, len(t.sent))
+	for i, st := range t.sent {
+		path := outcomes[i].String
+		if path == "" && !st.flags.has(sequential) {
+			path = st.Path
+		}
+		if path != "" {
+			t.results[i] = Result{t.scope.Relative(path), outcomes[i].Stat}
+		}
+	}
+}
+
+func (t *transaction) afterRefusal(ctx context.Context, s *wire.Session, refusal error) error {
+	st := &t.steps[t.refused]
+	if st.Kind == wire.Create && errors.Is(refusal, zk.ErrNoNode) &&
+		(st.flags.has(parents|persistentParents) || t.scope.Relative(st.dir()) == "/") {
+		return t.makeParents(ctx, s, st)
+	}
+	if len(t.steps) == 1 {
+		return t.overcome(ctx, s, refusal)
+	}
+	return refusal
+}
+
+func (t *transaction) makeParents(ctx context.Context, s *wire.Session, st *step) (err error) {
+	mode, acl := int32(zk.FlagContainer), st.acl
+	if st.flags.has(persistentParents) {
+		mode = zk.FlagPersistent
+	} else if !st.flags.has(parents) {
+		acl = nil // Only the namespace is missing, and it is not this node's own.
+	}
+	var calls []*wire.Call
+	for _, op := range t.scope.Directories(st.dir(), mode, acl) {
+		calls = append(calls, wire.Atomic(op))
+	}
+	for i, r := range s.Do(ctx, calls...) {
+		err = wire.DirectoryError(err, calls[i].Op, r.Err)
+	}
+	if err == nil {
+		return errAgain
+	}
+	return err
+}

@@ -1,0 +1,118 @@
+package wire
+
+import (
+	"fmt"
+	"io"
+	"math"
+	"net"
+	"time"
+)
+
+// end retires the session: it stops granting, ends every lease, and only then lets
+// the keeper close it on the server, after grace.
+func (s *Session) end(cause error, grace time.Duration) {
+	s.mu.Lock()
+	if s.cause != nil {
+		s.mu.Unlock()
+		return
+	}
+	s.cause = cause
+	fail, tenant := s.abandonCalls(cause, cause), s.tenant
+	s.mu.Unlock()
+
+	tenant.Ended(cause)
+	s.pool.replace(s)
+	close(s.done)
+
+	s.mu.Lock()
+	s.closeAt = time.Now().Add(grace)
+	s.broadcast()
+	s.mu.Unlock()
+	fail()
+}
+
+// expired is called when a server says that the session is over.
+func (s *Session) expired() {
+	s.end(fmt.Errorf("%w: ZooKeeper expired it", ErrSessionLost), 0)
+	s.stop()
+}
+
+// abandonBy sets a time after which an ended session stops trying to reach a server.
+func (s *Session) abandonBy(at time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.giveUp.IsZero() || at.Before(s.giveUp) {
+		s.giveUp = at
+		s.wakeKeeper()
+	}
+}
+
+// tendClosing tells the server that an ended session is over, reconnecting if it
+// must. Left alone, the session would block others for a whole timeout, which a
+// restarted ensemble counts afresh.
+func (s *Session) tendClosing(now time.Time) (wake time.Time) {
+	wake = now.Add(s.life.timeout / 16)
+	if !s.giveUp.IsZero() && s.giveUp.Before(wake) {
+		wake = s.giveUp
+	}
+	switch {
+	case s.closeAt.IsZero():
+		return now.Add(time.Hour)
+	case s.id == 0 || !wake.After(now):
+		s.stop()
+	case now.Before(s.closeAt):
+		if s.closeAt.Before(wake) {
+			wake = s.closeAt
+		}
+	case !s.life.online:
+	case s.closed != s.link:
+		s.closed = s.link
+		s.sendOwn(now, xidClose, opClose)
+	default:
+		if next, _ := s.life.plan(now, noStake); next == hangUp {
+			s.hangUp()
+		}
+	}
+	return wake
+}
+
+// standIn returns a connection to an imitation server that refuses every request,
+// and closes the library over it. Without a server, the library's Close takes
+// seconds and can leave it running.
+func (s *Session) standIn() net.Conn {
+	client, server := net.Pipe()
+	s.running.Go(func() {
+		defer server.Close()
+		if _, err := readFrame(server, 0, maxGreeting); err != nil {
+			return
+		}
+		// Version 0, the longest timeout, a session id that is not 0, and no password.
+		var hello []byte
+		for _, field := range []int32{0, math.MaxInt32, 0, 1, 0} {
+			hello = appendInt32(hello, field)
+		}
+		_, _ = server.Write(appendBytes(nil, hello))
+		s.running.Go(func() {
+			s.calls.Wait()
+			s.conn.Close()
+		})
+		refuseAll(server)
+	})
+	return client
+}
+
+func refuseAll(conn io.ReadWriter) {
+	for {
+		request, err := readFrame(conn, requestSize, maxReply)
+		if err != nil {
+			return
+		}
+		var reply []byte
+		for _, field := range []int32{int32At(request, 0), 0, 0, codeConnectionLoss} {
+			reply = appendInt32(reply, field)
+		}
+		if _, err := conn.Write(appendBytes(nil, reply)); err != nil {
+			return
+		}
+	}
+}

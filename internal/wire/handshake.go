@@ -1,0 +1,82 @@
+package wire
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"time"
+)
+
+// A Credential is what ZooKeeper's addauth takes.
+type Credential struct {
+	Scheme string
+	Secret []byte
+}
+
+// greet sends the library's handshake and authenticates. Only then may the library
+// read the reply, so no request can get ahead of the credentials.
+func (d *dialer) greet(l *link, handshake []byte) error {
+	err := l.handshake(handshake)
+	switch {
+	case errors.Is(err, ErrSessionLost):
+		l.session.expired()
+		return err
+	case errors.Is(err, io.EOF):
+		err = errors.New("the server hung up: it may be starting, without a quorum, at its connection limit or expecting TLS")
+	case timedOut(err):
+		err = fmt.Errorf("no answer to the handshake: %w", err)
+	case err == nil:
+		d.succeeded(l.server)
+		return l.Conn.SetDeadline(time.Time{})
+	}
+	return d.failed(l.server, err)
+}
+
+func (l *link) handshake(request []byte) error {
+	l.greeted = time.Now()
+	reply, err := l.exchange(request)
+	if err != nil {
+		return err
+	}
+	if l.greeting, err = parseGreeting(reply); err != nil {
+		return err
+	}
+	if l.greeting.id == 0 {
+		return ErrSessionLost
+	}
+	l.unread = appendBytes(nil, reply)
+
+	for _, c := range l.session.config.Credentials {
+		body := appendBytes(appendBytes(appendInt32(nil, 0), []byte(c.Scheme)), c.Secret)
+		if _, err := l.request(xidAuth, opAuth, body); err != nil {
+			return fmt.Errorf("%s authentication: %w", c.Scheme, err)
+		}
+	}
+	if l.session.ID() == 0 {
+		// A server that demands other credentials says so only in answer to a request.
+		_, err = l.request(xidPing, opPing, nil)
+	}
+	return err
+}
+
+// request makes one round trip before the library has the connection, and returns
+// the reply's body.
+func (l *link) request(xid, opcode int32, body []byte) ([]byte, error) {
+	reply, err := l.exchange(requestFrame(xid, opcode, body))
+	if err != nil {
+		return nil, err
+	}
+	h := parseHeader(reply)
+	if h.code != 0 {
+		return nil, codeError(h.code)
+	}
+	l.zxid = max(l.zxid, h.zxid)
+	return reply[replySize:], nil
+}
+
+func (l *link) exchange(frame []byte) ([]byte, error) {
+	if _, err := l.Conn.Write(frame); err != nil {
+		return nil, err
+	}
+	return readFrame(l.in, replySize, maxGreeting)
+}

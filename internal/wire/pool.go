@@ -1,0 +1,175 @@
+package wire
+
+import (
+	"context"
+	"crypto/tls"
+	"log/slog"
+	"net"
+	"slices"
+	"sync"
+	"time"
+)
+
+// closeWait bounds how long Close tries to tell a server.
+const closeWait = time.Second
+
+// Config describes a pool's sessions.
+type Config struct {
+	Servers        []string
+	SessionTimeout time.Duration
+	MaxRequest     int
+	Dial           func(ctx context.Context, network, address string) (net.Conn, error)
+	TLS            *tls.Config
+	Credentials    []Credential
+	Log            *slog.Logger
+	Observe        func(Observation)
+}
+
+// A Pool keeps one session in use, and opens another whenever that is lost.
+type Pool struct {
+	config   Config
+	states   states
+	observer observer
+	closing  chan struct{}
+	close    func()
+	running  sync.WaitGroup
+	turns    sync.Map // path to a channel that is closed when the turn is over
+
+	mu      sync.Mutex
+	current *Session
+	retired []*Session // lost, and perhaps still trying to tell a server
+	closed  bool
+}
+
+// NewPool starts connecting.
+func NewPool(config Config) *Pool {
+	if config.Dial == nil {
+		config.Dial = dialAny
+	}
+	if config.Log == nil {
+		config.Log = slog.New(slog.DiscardHandler)
+	}
+	p := &Pool{config: config, closing: make(chan struct{})}
+	p.close = sync.OnceFunc(p.shutDown)
+	p.observer.start(config.Observe)
+	p.states.changed = make(chan struct{})
+	p.states.observe = func(s State) { p.Observe(Observation{Kind: StateChanged, State: s}) }
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.current = newSession(p, false)
+	return p
+}
+
+// Session returns the session in use, which may not have connected yet. After Close
+// it returns the last one, and ErrClosed.
+func (p *Pool) Session() (*Session, error) {
+	for {
+		p.mu.Lock()
+		s, closed := p.current, p.closed
+		p.mu.Unlock()
+		if closed {
+			return s, ErrClosed
+		}
+		if s.Err() == nil {
+			return s, nil
+		}
+		<-s.done
+	}
+}
+
+// Log returns the pool's logger.
+func (p *Pool) Log() *slog.Logger { return p.config.Log }
+
+// Go runs fn in the background with a context that ends on Close, which waits for
+// it. After Close it does nothing.
+func (p *Pool) Go(fn func(context.Context)) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closed {
+		return
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	p.running.Go(func() {
+		defer cancel()
+		fn(ctx)
+	})
+	p.running.Go(func() {
+		select {
+		case <-p.closing:
+			cancel()
+		case <-ctx.Done():
+		}
+	})
+}
+
+// Turn waits until no other goroutine has a turn on path, and returns the function
+// that ends this one.
+func (p *Pool) Turn(ctx context.Context, path string) (func(), error) {
+	mine := make(chan struct{})
+	for {
+		other, taken := p.turns.LoadOrStore(path, mine)
+		if !taken {
+			return func() {
+				p.turns.Delete(path)
+				close(mine)
+			}, nil
+		}
+		over, _ := other.(chan struct{})
+		select {
+		case <-over:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+// Close ends the leases, closes the session, and waits for the pool's goroutines.
+func (p *Pool) Close() { p.close() }
+
+func (p *Pool) shutDown() {
+	p.mu.Lock()
+	p.closed = true
+	sessions := append(slices.Clone(p.retired), p.current)
+	p.mu.Unlock()
+
+	for _, s := range sessions {
+		s.end(ErrClosed, 0)
+		<-s.done
+		s.abandonBy(time.Now().Add(closeWait))
+	}
+	close(p.closing)
+	p.states.publish(Closed)
+	p.running.Wait()
+	p.observer.stop()
+}
+
+// replace opens a successor to a session that has ended.
+func (p *Pool) replace(old *Session) {
+	cause := old.Err()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closed {
+		return
+	}
+	p.states.publish(Lost)
+	p.retired = append(slices.DeleteFunc(p.retired, func(s *Session) bool { return s.ctx.Err() != nil }), old)
+	p.current = newSession(p, true)
+	p.running.Go(func() { p.config.Log.Warn("ZooKeeper session lost", "error", cause) })
+}
+
+// connected notes that the ensemble is serving, and so will have expired any
+// earlier session within its timeout.
+func (p *Pool) connected(s *Session) {
+	p.mu.Lock()
+	retired := slices.Clone(p.retired)
+	p.mu.Unlock()
+	for _, old := range retired {
+		if old != s {
+			old.abandonBy(time.Now().Add(old.Timeout()))
+		}
+	}
+}
+
+// servers returns the addresses to try, in a slice that the caller may change.
+func (p *Pool) servers() []string { return slices.Clone(p.config.Servers) }

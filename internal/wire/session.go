@@ -1,0 +1,263 @@
+package wire
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/go-zookeeper/zk"
+)
+
+// A Tenant keeps state that lasts as long as one session. Its methods are called
+// without the session's mutex and must not block.
+type Tenant interface {
+	// Up is called for each connection, and Down when it has broken and before its
+	// calls fail. No watch survives Down.
+	Up()
+	Down()
+	// Event reports every watch event, whoever set the watch.
+	Event(Event)
+	// Unreachable reports that each server has been tried once more, in vain.
+	Unreachable(error)
+	// Renewed follows a failed Session.Hold, when it is worth trying again.
+	Renewed()
+	// Ended must end every lease before it returns. The session is closed afterwards.
+	Ended(cause error)
+}
+
+type noTenant struct{}
+
+func (noTenant) Up()               {}
+func (noTenant) Down()             {}
+func (noTenant) Event(Event)       {}
+func (noTenant) Unreachable(error) {}
+func (noTenant) Renewed()          {}
+func (noTenant) Ended(error)       {}
+
+// A Session is one ZooKeeper session, across any number of connections.
+type Session struct {
+	pool   *Pool
+	config *Config
+	dialer dialer
+
+	// ctx ends when there is nothing more to say to any server.
+	ctx  context.Context
+	stop context.CancelFunc
+	// done is closed once the session has ended and its successor, if any, exists.
+	done chan struct{}
+	// kick makes the keeper plan again.
+	kick    chan struct{}
+	running sync.WaitGroup // goroutines other than the keeper and those below
+	calls   sync.WaitGroup // goroutines inside the library's blocking calls
+
+	mu      sync.Mutex
+	conn    *zk.Conn
+	id      int64
+	link    *link         // nil while disconnected
+	trouble error         // why link is nil
+	changed chan struct{} // closed and replaced when link, trouble or cause changes
+	tenant  Tenant
+	queue
+	watches watches
+
+	life     liveness
+	holds    int
+	expects  int
+	wanted   bool      // a Hold has failed and awaits a commit
+	pinged   time.Time // when the unanswered ping was sent
+	unsynced bool      // a write may be under way that this session's reads could miss
+
+	cause   error     // non-nil once ended
+	closeAt time.Time // when the server may be told; zero until the leases have ended
+	closed  *link     // the connection on which it was told
+	giveUp  time.Time // when to stop trying to tell it; zero for never
+}
+
+// newSession starts connecting. A successor commits a write before anything else,
+// so that it cannot read older state than the session before it did.
+func newSession(pool *Pool, successor bool) *Session {
+	s := &Session{
+		pool: pool, config: &pool.config, tenant: noTenant{}, trouble: ErrOffline, unsynced: successor,
+		done: make(chan struct{}), kick: make(chan struct{}, 1), changed: make(chan struct{}),
+	}
+	s.dialer.session = s
+	s.life.timeout = s.config.SessionTimeout
+	s.ctx, s.stop = context.WithCancel(context.Background())
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	// Connect fails only for an empty list or a HostProvider that does.
+	conn, events, _ := zk.Connect([]string{"unused"}, s.config.SessionTimeout,
+		zk.WithDialer(s.dialer.dial), zk.WithHostProvider(anyHost{}), zk.WithLogger(silent{}),
+		zk.WithMaxConnBufferSize(lengthSize+s.config.MaxRequest))
+	s.conn = conn
+	pool.running.Go(func() {
+		s.keep()
+		for range events { //nolint:revive // It is closed when the library's goroutines have ended.
+		}
+		s.running.Wait()
+	})
+	return s
+}
+
+// silent discards the library's log, which only repeats what the link already knows.
+type silent struct{}
+
+func (silent) Printf(string, ...any) {}
+
+// ID returns the session's id, or 0 before its first connection.
+func (s *Session) ID() int64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.id
+}
+
+// Timeout returns the negotiated timeout, or before that the one asked for.
+func (s *Session) Timeout() time.Duration {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.life.timeout
+}
+
+// Done is closed when the session has ended.
+func (s *Session) Done() <-chan struct{} { return s.done }
+
+// Err returns why the session ended, matching ErrSessionLost or ErrClosed, or nil.
+func (s *Session) Err() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.cause
+}
+
+// Attach returns the session's tenant, which the first call makes.
+func (s *Session) Attach(create func(*Session) Tenant) Tenant {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.tenant == (noTenant{}) {
+		s.tenant = create(s)
+	}
+	return s.tenant
+}
+
+// Await waits for a connection. It fails if the session ends, the servers refuse
+// the credentials, or ctx ends, and then says why each server could not be used.
+func (s *Session) Await(ctx context.Context) error {
+	for {
+		s.mu.Lock()
+		err, changed := s.usable(), s.changed
+		s.mu.Unlock()
+		if !Transient(err) {
+			return err
+		}
+		if ctx.Err() != nil {
+			return fmt.Errorf("%w: %w", ctx.Err(), err)
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// Trouble returns nil if the session is connected and being answered.
+func (s *Session) Trouble() error {
+	const overdue = 250 * time.Millisecond
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := s.usable(); err != nil {
+		return err
+	}
+	if s.life.owed > 0 && time.Since(s.life.quiet) > overdue {
+		return fmt.Errorf("%w: %s is not answering", ErrOffline, s.link.server)
+	}
+	return nil
+}
+
+func (s *Session) usable() error {
+	if s.cause != nil {
+		return s.cause
+	}
+	return s.trouble
+}
+
+func (s *Session) broadcast() {
+	close(s.changed)
+	s.changed = make(chan struct{})
+	s.wakeKeeper()
+}
+
+// up is called by a link's reader before it reads any reply.
+func (s *Session) up(l *link) {
+	s.mu.Lock()
+	s.link, s.trouble, s.id, s.pinged = l, nil, l.greeting.id, time.Time{}
+	s.seen = max(s.seen, l.zxid)
+	s.life.connect(l.greeting.timeout, l.greeted)
+	s.broadcast()
+	if s.cause != nil {
+		s.mu.Unlock()
+		return
+	}
+	// A session's reads wait for its earlier writes, and writes commit in order, so
+	// whatever follows this one sees any that went unanswered. Sync would not do: on
+	// the leader it does not wait for proposals that came through a follower.
+	if s.unsynced || s.stake() != noStake {
+		s.renew()
+	}
+	s.pool.states.publish(Connected)
+	tenant := s.tenant
+	s.mu.Unlock()
+
+	tenant.Up()
+	s.pool.connected(s)
+	s.config.Log.Info("connected to ZooKeeper", "server", l.server,
+		"session", fmt.Sprintf("%#x", l.greeting.id), "timeout", l.greeting.timeout)
+}
+
+// down is called by a link's reader as its last act.
+func (s *Session) down(l *link, cause error) {
+	s.mu.Lock()
+	s.link, s.trouble = nil, roundError{fmt.Errorf("%s: %w", l.server, cause)}
+	s.life.disconnect()
+	s.broadcast()
+	fail := s.abandonCalls(ErrInterrupted, ErrOffline)
+	s.inFlight = nil
+	live, tenant := s.cause == nil, s.tenant
+	if live {
+		s.pool.states.publish(Suspended)
+	}
+	s.mu.Unlock()
+
+	if live {
+		tenant.Down()
+	}
+	fail()
+	if live {
+		s.config.Log.Warn("disconnected from ZooKeeper", "server", l.server, "error", cause)
+	}
+}
+
+// unreachable is called by the dialer after each failed attempt.
+func (s *Session) unreachable(err roundError, roundOver bool) {
+	s.mu.Lock()
+	// Part of a round must not replace a whole one's causes, nor give a verdict
+	// on the credentials that another server could overturn.
+	known, _ := errors.AsType[roundError](s.trouble)
+	if roundOver || len(err) >= len(known) && Transient(err) && Transient(s.trouble) {
+		s.trouble = err
+		s.broadcast()
+	}
+	tenant := s.tenant
+	s.mu.Unlock()
+	if !roundOver {
+		return
+	}
+	tenant.Unreachable(err)
+	select {
+	case <-s.pool.closing:
+		s.end(ErrClosed, 0)
+		s.stop()
+	default:
+	}
+}
