@@ -1,0 +1,231 @@
+package etcdlock
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"go.etcd.io/etcd/api/v3/mvccpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/docent-go/docent/backends/internal/engine"
+	"github.com/docent-go/docent/lease"
+)
+
+var errKeyDeleted = errors.New("its key was deleted from etcd")
+
+// A contender is one acquire, and one key for as long as its session lives.
+type contender struct {
+	*Store
+	prefix string
+
+	ses     *session
+	key     string
+	created int64            // the key's create revision; 0 if it is not known to exist
+	ahead   *mvccpb.KeyValue // the nearest contender in front
+	putting chan struct{}    // closed when the latest put is over
+}
+
+func (s *Store) contend(name string, _ bool) engine.Contender {
+	return &contender{Store: s, prefix: name + "/"}
+}
+
+func (c *contender) Try(ctx context.Context) (int64, error) {
+	ctx, cancel := context.WithTimeout(ctx, c.engine.Timeout)
+	defer cancel()
+	for {
+		placed, err := c.look(ctx)
+		switch {
+		case errors.Is(err, rpctypes.ErrLeaseNotFound):
+			// The next look makes a new session.
+		case err != nil:
+			return 0, c.classify(err)
+		case placed && c.ahead != nil:
+			return 0, lease.ErrBusy
+		case placed && time.Until(c.ValidUntil()) > c.engine.TTL/2:
+			return c.created, nil
+		case placed:
+			// The key may be about to expire. Renew, then see if it is still there.
+			if err := c.ses.renew(ctx); err != nil && !errors.Is(err, rpctypes.ErrLeaseNotFound) {
+				return 0, c.classify(err)
+			}
+		}
+	}
+}
+
+// look joins the line if need be, and finds who is ahead. It reports whether the
+// contender's own key was in the same reading, without which that means nothing.
+func (c *contender) look(ctx context.Context) (placed bool, err error) {
+	if c.ses == nil || c.ses.alive.Err() != nil {
+		ses, err := c.session(ctx, c.prefix)
+		if err != nil {
+			return false, err
+		}
+		c.ses, c.key, c.created = ses, fmt.Sprintf("%s%x-%x", c.prefix, ses.id, c.serial.Add(1)), 0
+		ses.own(c.key)
+	}
+	var line *clientv3.GetResponse
+	if c.created == 0 {
+		if line, err = c.join(ctx); err != nil {
+			return false, err
+		}
+	}
+	// The nearest two keys are enough, unless the second is not a contender.
+	for _, limit := range []int64{2, 0} {
+		if line == nil {
+			if line, err = c.client.Get(ctx, c.prefix, newestFirst(c.created, limit)...); err != nil {
+				return false, err
+			}
+		}
+		if len(line.Kvs) == 0 || string(line.Kvs[0].Key) != c.key {
+			c.created = 0
+			return false, nil
+		}
+		if c.ahead = c.firstContender(line.Kvs[1:]); c.ahead != nil || !line.More {
+			break
+		}
+		line = nil
+	}
+	return true, nil
+}
+
+// newestFirst lists a prefix from revision from backwards. 0 means no bound.
+func newestFirst(from, limit int64) []clientv3.OpOption {
+	return []clientv3.OpOption{
+		clientv3.WithPrefix(), clientv3.WithMaxCreateRev(from), clientv3.WithLimit(limit),
+		clientv3.WithSort(clientv3.SortByCreateRevision, clientv3.SortDescend),
+	}
+}
+
+// firstContender skips plain data, and the keys of locks with longer names.
+func (c *contender) firstContender(kvs []*mvccpb.KeyValue) *mvccpb.KeyValue {
+	for _, kv := range kvs {
+		if kv.Lease != 0 && !bytes.ContainsRune(kv.Key[len(c.prefix):], '/') {
+			return kv
+		}
+	}
+	return nil
+}
+
+// join creates the key and returns the end of the line. If an earlier attempt
+// turns out to have created it, there is no listing.
+func (c *contender) join(ctx context.Context) (*clientv3.GetResponse, error) {
+	var (
+		resp *clientv3.TxnResponse
+		err  error
+	)
+	// A put that was cancelled could be overtaken by its own delete, so it runs on.
+	ses, key, done := c.ses, c.key, make(chan struct{})
+	c.putting = done
+	c.engine.Go(func() {
+		defer close(done)
+		ctx, cancel := c.engine.Request()
+		defer cancel()
+		resp, err = c.client.Txn(ctx).
+			If(clientv3.Compare(clientv3.CreateRevision(key), "=", 0)).
+			Then(clientv3.OpPut(key, "", clientv3.WithLease(ses.id)), clientv3.OpGet(c.prefix, newestFirst(0, 2)...)).
+			Else(clientv3.OpGet(key)).
+			Commit()
+		ses.notePut(key, err)
+	})
+	select {
+	case <-done:
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case !resp.Succeeded:
+		c.created = resp.Responses[0].GetResponseRange().Kvs[0].CreateRevision
+		return nil, nil
+	}
+	c.created = resp.Header.Revision
+	return (*clientv3.GetResponse)(resp.Responses[1].GetResponseRange()), nil
+}
+
+func (c *contender) Wait(ctx context.Context) error {
+	// The timeout is for a watch that hangs on a member which has gone silent.
+	watch, cancel := context.WithTimeout(ctx, c.engine.TTL)
+	defer cancel()
+	_ = c.awaitDelete(watch, string(c.ahead.Key), c.ahead.CreateRevision)
+	if ctx.Err() == nil {
+		return nil
+	}
+	return c.ses.outage()
+}
+
+func (c *contender) ValidUntil() time.Time { return c.ses.validUntil() }
+
+func (c *contender) Keep(ctx context.Context) error { return c.awaitDelete(ctx, c.key, c.created) }
+
+// awaitDelete returns errKeyDeleted when the key created at that revision is gone.
+// It also returns when ctx or the session ends.
+func (c *contender) awaitDelete(ctx context.Context, key string, created int64) error {
+	// Watches with the same metadata share a stream, so the caller's stays out.
+	watch, cancel := context.WithCancel(clientv3.WithRequireLeader(c.ses.alive))
+	defer cancel()
+	defer context.AfterFunc(ctx, cancel)()
+	for failures := 0; !c.watchDelete(watch, key, created); failures++ {
+		if c.engine.Pause(watch, failures) {
+			continue
+		}
+		if c.engine.Open().Err() != nil {
+			return ErrClosed
+		}
+		return errExpired
+	}
+	return errKeyDeleted
+}
+
+// watchDelete watches from the present and then reads. A watch from a past
+// revision would need no read, but etcd serves those only every 100 ms.
+func (c *contender) watchDelete(ctx context.Context, key string, created int64) (deleted bool) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	for resp := range c.client.Watch(ctx, key, clientv3.WithCreatedNotify(), clientv3.WithFilterPut()) {
+		for _, event := range resp.Events {
+			// A member that lags may still report an earlier key of that name.
+			if event.Kv.ModRevision > created {
+				return true
+			}
+		}
+		if resp.Created {
+			read, cancel := context.WithTimeout(ctx, c.engine.Timeout)
+			now, err := c.client.Get(read, key)
+			cancel()
+			if err != nil || len(now.Kvs) == 0 || now.Kvs[0].CreateRevision != created {
+				return err == nil
+			}
+		}
+	}
+	return false
+}
+
+func (c *contender) Leave() <-chan struct{} {
+	left := make(chan struct{})
+	if c.putting == nil {
+		close(left)
+		return left
+	}
+	c.engine.Go(func() {
+		<-c.putting
+		c.ses.disown(c.key)
+		err := c.delete()
+		close(left)
+		for failures := 0; errors.Is(err, lease.ErrUnavailable) && c.engine.Pause(c.ses.alive, failures); failures++ {
+			err = c.delete()
+		}
+	})
+	return left
+}
+
+func (c *contender) delete() error {
+	ctx, cancel := c.engine.Request()
+	defer cancel()
+	_, err := c.client.Delete(ctx, c.key)
+	return c.classify(err)
+}

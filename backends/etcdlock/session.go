@@ -1,0 +1,166 @@
+package etcdlock
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"google.golang.org/grpc/connectivity"
+
+	"github.com/docent-go/docent/backends/internal/engine"
+)
+
+var errExpired = errors.New("its etcd lease has expired or was revoked")
+
+// A session is an etcd lease, renewed until etcd no longer knows it. It stands in
+// for concurrency.Session, which does not say when a renewal was sent and so
+// cannot give a deadline that is safely ahead of the server's.
+type session struct {
+	*Store
+	id     clientv3.LeaseID
+	alive  context.Context
+	expire context.CancelFunc
+
+	mu      sync.Mutex
+	until   time.Time
+	keys    map[string]bool // of the contenders that have not left
+	inDoubt bool            // a put got no reply, and may land after its key's delete
+	probe   string          // a key that the client's user may read
+}
+
+// session returns the live session, making one if need be, with probe as the key to read.
+func (s *Store) session(ctx context.Context, probe string) (*session, error) {
+	select {
+	case s.granting <- struct{}{}:
+		defer func() { <-s.granting }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	if ses := s.current.Load(); ses != nil && ses.alive.Err() == nil {
+		return ses, nil
+	}
+	sent := time.Now()
+	granted, err := s.client.Grant(ctx, int64((s.engine.TTL+time.Second-1)/time.Second))
+	if err != nil {
+		return nil, err
+	}
+	ses := &session{Store: s, id: granted.ID, until: s.engine.Deadline(sent), keys: map[string]bool{}, probe: probe}
+	ses.alive, ses.expire = context.WithCancel(s.engine.Open())
+	s.current.Store(ses)
+	s.engine.Go(ses.keepAlive)
+	return ses, nil
+}
+
+func (s *session) validUntil() time.Time {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.until
+}
+
+// own and disown bracket a contender's use of key, which is never used again.
+func (s *session) own(key string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.keys[key] = true
+}
+
+func (s *session) disown(key string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.keys, key)
+}
+
+// notePut records what the outcome of a put says about the session.
+func (s *session) notePut(key string, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case err == nil:
+		s.probe = key
+	case errors.Is(err, rpctypes.ErrLeaseNotFound):
+		s.expire()
+	default:
+		s.inDoubt = true
+	}
+}
+
+func (s *session) keepAlive() {
+	for engine.Sleep(s.alive, time.Until(s.engine.RenewAt(s.validUntil()))) {
+		for failures := 0; s.alive.Err() == nil; failures++ {
+			ctx, cancel := context.WithTimeout(s.alive, s.engine.Timeout)
+			err := s.classify(s.renew(ctx))
+			if err == nil {
+				s.sweep(ctx)
+				cancel()
+				break
+			}
+			cancel()
+			s.engine.Pause(s.alive, failures)
+		}
+	}
+}
+
+// renew moves the deadline. A leader that has been deposed, and does not know it
+// yet, still answers keep-alives. So one counts only if a read, which takes a
+// quorum, then finds the same Raft term.
+func (s *session) renew(ctx context.Context) error {
+	sent := time.Now()
+	s.mu.Lock()
+	probe := s.probe
+	s.mu.Unlock()
+
+	kept, err := s.client.KeepAliveOnce(ctx, s.id)
+	if errors.Is(err, rpctypes.ErrLeaseNotFound) {
+		s.expire()
+	}
+	if err != nil {
+		return err
+	}
+	read, err := s.client.Get(ctx, probe, clientv3.WithCountOnly())
+	if err != nil {
+		return err
+	}
+	if read.Header.GetRaftTerm() != kept.GetRaftTerm() {
+		return rpctypes.ErrLeaderChanged
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if until := s.engine.Deadline(sent); until.After(s.until) {
+		s.until = until
+	}
+	return nil
+}
+
+// sweep deletes the keys of contenders that have left. Nothing else would ever
+// remove one whose put arrived late, since the session lives on.
+func (s *session) sweep(ctx context.Context) {
+	s.mu.Lock()
+	inDoubt := s.inDoubt
+	s.mu.Unlock()
+	if !inDoubt {
+		return
+	}
+	attached, err := s.client.TimeToLive(ctx, s.id, clientv3.WithAttachedKeys())
+	if err != nil {
+		return
+	}
+	for _, key := range attached.Keys {
+		s.mu.Lock()
+		owned := s.keys[string(key)]
+		s.mu.Unlock()
+		if !owned {
+			_, _ = s.client.Delete(ctx, string(key)) // or else the next sweep will
+		}
+	}
+}
+
+// outage returns an error if etcd seems to be out of reach.
+func (s *session) outage() error {
+	if conn := s.client.ActiveConnection(); conn != nil && conn.GetState() != connectivity.Ready {
+		return engine.Unavailable(errors.New("not connected"))
+	}
+	return engine.Overdue(s.engine.RenewAt(s.validUntil()))
+}

@@ -1,0 +1,149 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/docent-go/docent/lease"
+)
+
+// A Contender is a store's side of one acquire and of the hold that may follow.
+// Only ValidUntil is called concurrently with other methods.
+type Contender interface {
+	// Try makes one attempt, and returns at once when ctx ends. Its error matches
+	// lease.ErrBusy or lease.ErrUnavailable, or else is permanent.
+	Try(ctx context.Context) (token int64, err error)
+	// Wait follows a busy Try and returns when another is worth making, or when ctx
+	// ends. Its error says that the store is known to be out of reach.
+	Wait(ctx context.Context) error
+	// ValidUntil is the deadline of the hold.
+	ValidUntil() time.Time
+	// Keep looks after a hold until ctx ends or the hold is lost, and says why.
+	Keep(ctx context.Context) error
+	// Leave is the last call. It removes every trace of the contender in the
+	// background, and closes the channel when a first attempt at that is over.
+	Leave() <-chan struct{}
+}
+
+// A Mutex is a [lease.NamedLocker] on an engine.
+type Mutex struct {
+	// Reentrant lets a context that holds the lock take it again.
+	Reentrant bool
+
+	engine  *Engine
+	name    string
+	contend func(name string, wait bool) Contender
+}
+
+// Mutex returns the lock called name, without spaces around it or slashes after it.
+func (e *Engine) Mutex(name string, contend func(name string, wait bool) Contender) *Mutex {
+	return &Mutex{engine: e, name: strings.TrimRight(strings.TrimSpace(name), "/"), contend: contend}
+}
+
+// Name returns the lock's name.
+func (m *Mutex) Name() string { return m.name }
+
+// Lock waits for the lock, through outages.
+func (m *Mutex) Lock(ctx context.Context) (*lease.Lease, error) { return m.acquire(ctx, true) }
+
+// TryLock makes one attempt.
+func (m *Mutex) TryLock(ctx context.Context) (*lease.Lease, error) { return m.acquire(ctx, false) }
+
+func (m *Mutex) acquire(ctx context.Context, wait bool) (_ *lease.Lease, err error) {
+	e := m.engine
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("%s: lock %q: %w", e.name, m.name, err)
+		}
+	}()
+	key := lease.Key{Store: e, Name: m.name}
+	if l, held, err := lease.Reenter(ctx, key, m.Reentrant); held {
+		return l, err
+	}
+	switch {
+	case e.invalid != nil:
+		return nil, e.invalid
+	case m.name == "":
+		return nil, errors.New("the name is empty")
+	case ctx.Err() != nil:
+		return nil, ctx.Err()
+	}
+
+	waiting, stop := context.WithCancel(ctx)
+	defer stop()
+	c := &claim{engine: e, stopWaiting: stop}
+	if !e.add(c) {
+		return nil, ErrClosed
+	}
+	c.Contender = m.contend(m.name, wait)
+	if c.token, err = e.await(waiting, c, wait); err == nil {
+		if l := c.grant(ctx, key); l != nil {
+			return l, nil
+		}
+	}
+	if left := c.leave(); errors.Is(err, lease.ErrBusy) {
+		e.confirm(ctx, left) // or the next TryLock might find this one in its way
+	}
+	if e.open.Err() != nil {
+		return nil, ErrClosed
+	}
+	return nil, err
+}
+
+// overdue is how long a request must have gone unanswered, when the caller gives
+// up, for the store to be called unavailable.
+const overdue = 100 * time.Millisecond
+
+// Overdue returns an outage if a request sent at that time should have been answered.
+func Overdue(sent time.Time) error {
+	if silence := time.Since(sent); silence >= overdue {
+		return Unavailable(fmt.Errorf("no answer for %v", silence.Round(time.Millisecond)))
+	}
+	return nil
+}
+
+// await tries until c holds the lock.
+func (e *Engine) await(ctx context.Context, c Contender, wait bool) (int64, error) {
+	var outage error
+	for failures := 0; ctx.Err() == nil; {
+		sent := time.Now()
+		token, err := c.Try(ctx)
+		busy := errors.Is(err, lease.ErrBusy)
+		switch {
+		case ctx.Err() != nil:
+			if err == nil || busy {
+				outage = nil
+			} else if outage == nil {
+				outage = Overdue(sent)
+			}
+		case err == nil || !wait:
+			return token, err
+		case busy:
+			failures, outage = 0, c.Wait(ctx)
+		case errors.Is(err, lease.ErrUnavailable):
+			outage = err
+			e.Pause(ctx, failures)
+			failures++
+		default:
+			return 0, err
+		}
+	}
+	if outage != nil {
+		return 0, fmt.Errorf("%w: %w", ctx.Err(), outage)
+	}
+	return 0, ctx.Err()
+}
+
+// confirm waits, briefly, for a contender to have left.
+func (e *Engine) confirm(ctx context.Context, left <-chan struct{}) {
+	patience := time.NewTimer(min(e.Timeout, time.Second))
+	defer patience.Stop()
+	select {
+	case <-left:
+	case <-ctx.Done():
+	case <-patience.C:
+	}
+}

@@ -1,0 +1,206 @@
+package redislock
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/docent-go/docent/backends/internal/engine"
+	"github.com/docent-go/docent/lease"
+)
+
+var errKeyGone = errors.New("its key is gone from Redis")
+
+// A contender is one acquire. One server is the case of a majority of one.
+type contender struct {
+	*Store
+	id    string
+	keys  []string
+	lanes []lane
+
+	ticket  int64
+	attempt int64
+	wake    chan struct{} // nil unless the contender may wait
+	retryIn time.Duration // how long Wait waits if nobody wakes it
+	// grace is how long a split vote waits for the servers yet to answer. It
+	// starts short, since they may be down, and doubles, since they may be slow.
+	grace time.Duration
+
+	until atomic.Pointer[time.Time]
+}
+
+func (s *Store) contend(name string, wait bool) engine.Contender {
+	id := s.id + "." + strconv.FormatInt(s.serial.Add(1), 36)
+	c := &contender{Store: s, id: id, keys: s.keys(name, id), lanes: make([]lane, len(s.servers)), ticket: noTicket, grace: s.maxGrace()}
+	if wait {
+		c.ticket, c.grace, c.wake = newTicket, time.Millisecond, make(chan struct{}, 1)
+		if len(s.servers) > 1 {
+			// All servers must put the line in the same order.
+			c.ticket = time.Now().UnixMicro()
+		}
+		s.mu.Lock()
+		s.waiters[id] = c.wake
+		s.mu.Unlock()
+	}
+	return c
+}
+
+func (s *Store) maxGrace() time.Duration { return s.engine.Timeout / 8 }
+
+func (c *contender) Try(ctx context.Context) (int64, error) {
+	c.attempt++
+	c.retryIn = c.poll()
+	until := c.engine.Deadline(time.Now())
+	skip, spare := c.lagging(), len(c.servers)-c.majority()
+	r := c.ask(skip, take, c.id, c.attempt, c.engine.TTL.Milliseconds(), c.ticket, c.patience().Milliseconds())
+
+	var token int64
+	var granted, busy int
+	var split <-chan time.Time
+vote:
+	for granted < c.majority() && busy < c.majority() && r.pending > 0 && len(r.outages) <= spare && len(r.refusals) <= spare {
+		if split == nil && granted+busy >= c.majority() {
+			split = time.After(c.grace)
+		}
+		select {
+		case a := <-r.answers:
+			switch reply := r.note(a).(type) {
+			case int64:
+				granted, token = granted+1, reply
+			case []any:
+				busy++
+				c.queued(reply)
+			}
+		case <-split:
+			if c.grace < c.maxGrace() {
+				c.grace, c.retryIn = 2*c.grace, 0
+			}
+			break vote
+		case <-ctx.Done():
+			return 0, ctx.Err()
+		}
+	}
+
+	if granted >= c.majority() && time.Now().Before(until) {
+		c.until.Store(&until)
+		return token, nil
+	}
+	if c.wake != nil && len(c.servers) > 1 && busy < len(c.servers) {
+		c.ask(skip, giveBack, c.id, c.attempt, c.ticket, c.patience().Milliseconds())
+	}
+	switch {
+	case granted >= c.majority():
+		return 0, engine.Unavailable(errors.New("the lock had expired when its grant arrived"))
+	case granted+busy >= c.majority():
+		return 0, lease.ErrBusy
+	}
+	return 0, r.failure(spare)
+}
+
+// queued reads the reply of a server on which the lock is taken.
+func (c *contender) queued(reply []any) {
+	if left, _ := reply[0].(int64); left >= 0 {
+		c.retryIn = min(c.retryIn, time.Duration(left+1)*time.Millisecond)
+	}
+	c.ticket, _ = reply[1].(int64)
+}
+
+func (c *contender) Wait(ctx context.Context) error {
+	c.listen()
+	select {
+	case <-c.wake:
+	case <-time.After(c.retryIn):
+	case <-ctx.Done():
+	}
+	return nil
+}
+
+func (c *contender) ValidUntil() time.Time { return *c.until.Load() }
+
+func (c *contender) Keep(ctx context.Context) error {
+	for engine.Sleep(ctx, time.Until(c.engine.RenewAt(c.ValidUntil()))) {
+		for failures := 0; ; failures++ {
+			renewed, lost := c.renew(ctx)
+			if lost {
+				return errKeyGone
+			}
+			if renewed || !c.engine.Pause(ctx, failures) {
+				break
+			}
+		}
+	}
+	return ctx.Err()
+}
+
+// renew makes one attempt to move the deadline.
+func (c *contender) renew(ctx context.Context) (renewed, lost bool) {
+	until := c.engine.Deadline(time.Now())
+	r := c.ask(nil, renew, c.id, c.attempt, c.engine.TTL.Milliseconds(), len(c.servers) > 1)
+	var votes [adopted + 1]int
+	for r.pending > 0 {
+		select {
+		case a := <-r.answers:
+			if vote, ok := r.note(a).(int64); ok {
+				votes[vote]++
+			}
+		case <-ctx.Done():
+			return false, false
+		}
+		if votes[notOurs]+votes[adopted] >= c.majority() {
+			return false, true
+		}
+		// An adopted key continues the hold only if the old ones were still valid.
+		if votes[extended]+votes[adopted] >= c.majority() && time.Now().Before(c.ValidUntil()) {
+			c.until.Store(&until)
+			return true, false
+		}
+	}
+	return false, false
+}
+
+func (c *contender) Leave() <-chan struct{} {
+	c.mu.Lock()
+	delete(c.waiters, c.id)
+	c.mu.Unlock()
+
+	left := make(chan struct{})
+	var confirmed, tried atomic.Int64
+	var over atomic.Bool
+	report := func(err error) {
+		if enough := err == nil && confirmed.Add(1) == int64(c.majority()); tried.Add(1) == int64(len(c.servers)) || enough {
+			if !over.Swap(true) {
+				close(left)
+			}
+		}
+	}
+	for i, server := range c.servers {
+		server.leaving.Add(1)
+		c.inTurn(i, func() {
+			defer server.leaving.Add(-1)
+			err := c.leaveServer(i)
+			report(err)
+			// After one TTL there is nothing left to remove.
+			expiry := time.Now().Add(c.engine.TTL)
+			for failures := 0; transient(err) && time.Now().Before(expiry) && c.engine.Open().Err() == nil; failures++ {
+				c.engine.Pause(c.engine.Open(), failures)
+				err = c.leaveServer(i)
+			}
+		})
+	}
+	return left
+}
+
+func (c *contender) leaveServer(i int) error {
+	if !c.lanes[i].used {
+		return errSkipped
+	}
+	args := []any{c.id}
+	if c.lanes[i].inDoubt {
+		args = append(args, c.engine.TTL.Milliseconds())
+	}
+	ctx, cancel := c.engine.Request()
+	defer cancel()
+	return leave.Run(ctx, c.servers[i].client, c.keys, args...).Err()
+}

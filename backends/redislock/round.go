@@ -1,0 +1,127 @@
+package redislock
+
+import (
+	"crypto/tls"
+	"errors"
+	"slices"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/docent-go/docent/backends/internal/engine"
+)
+
+var errSkipped = errors.New("a server is too far behind to be asked")
+
+// A lane keeps one contender's requests to one server in order, while other
+// servers go ahead. Only the request whose turn it is may touch the flags.
+type lane struct {
+	last    chan struct{} // closed when the latest request is over
+	used    bool          // something was sent
+	inDoubt bool          // something got no reply, and may yet arrive
+}
+
+// inTurn runs fn in the background, after all earlier requests to server i.
+func (c *contender) inTurn(i int, fn func()) {
+	earlier, done := c.lanes[i].last, make(chan struct{})
+	c.lanes[i].last = done
+	c.engine.Go(func() {
+		defer close(done)
+		if earlier != nil {
+			<-earlier
+		}
+		fn()
+	})
+}
+
+// A round is one script sent to every server. Its caller may stop listening as
+// soon as it knows enough.
+type round struct {
+	answers  chan *redis.Cmd
+	pending  int
+	outages  []error
+	refusals []error
+}
+
+// ask starts a round, leaving out the servers marked in skip.
+func (c *contender) ask(skip []bool, script *redis.Script, args ...any) *round {
+	r := &round{answers: make(chan *redis.Cmd, len(c.servers))}
+	for i, server := range c.servers {
+		if skip != nil && skip[i] {
+			r.outages = append(r.outages, errSkipped)
+			continue
+		}
+		r.pending++
+		// The time spent behind earlier requests counts, so a lane cannot back up.
+		ctx, cancel := c.engine.Request()
+		c.inTurn(i, func() {
+			defer cancel()
+			cmd := script.Run(ctx, server.client, c.keys, args...)
+			c.lanes[i].used = true
+			c.lanes[i].inDoubt = c.lanes[i].inDoubt || transient(cmd.Err())
+			r.answers <- cmd
+		})
+	}
+	return r
+}
+
+// note counts an answer and returns its value, or nil for an error.
+func (r *round) note(answer *redis.Cmd) any {
+	r.pending--
+	reply, err := answer.Result()
+	switch {
+	case err == nil:
+		return reply
+	case transient(err):
+		r.outages = append(r.outages, err)
+	default:
+		r.refusals = append(r.refusals, err)
+	}
+	return nil
+}
+
+// failure returns the error of a round in which more than spare servers failed.
+// It is permanent only if the refusals alone rule out a majority.
+func (r *round) failure(spare int) error {
+	if len(r.refusals) > spare {
+		return r.refusals[0]
+	}
+	return engine.Unavailable(slices.Concat(r.refusals, r.outages)[0])
+}
+
+// lagging marks the servers with far more unfinished clean-ups than a majority
+// has. Asking them as well would pile up goroutines for as long as they are down.
+func (s *Store) lagging() []bool {
+	if len(s.servers) < 3 {
+		return nil
+	}
+	backlog := make([]int64, len(s.servers))
+	for i, server := range s.servers {
+		backlog[i] = server.leaving.Load()
+	}
+	limit := 64 + 2*slices.Sorted(slices.Values(backlog))[s.majority()-1]
+	skip := make([]bool, len(backlog))
+	for i, n := range backlog {
+		skip[i] = n > limit
+	}
+	return skip
+}
+
+// passing lists the replies of a server that may serve the same request later.
+var passing = []string{
+	"LOADING", "BUSY ", "READONLY", "MASTERDOWN", "CLUSTERDOWN", "TRYAGAIN", "NOREPLICAS", "MISCONF", "OOM",
+	"max number of clients",
+}
+
+// transient reports whether err is an outage rather than a refusal.
+func transient(err error) bool {
+	if err == nil || errors.Is(err, redis.ErrClosed) || errors.Is(err, errSkipped) {
+		return false
+	}
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return false
+	}
+	if _, ok := errors.AsType[redis.Error](err); ok {
+		return slices.ContainsFunc(passing, func(prefix string) bool { return redis.HasErrorPrefix(err, prefix) })
+	}
+	return true
+}

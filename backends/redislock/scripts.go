@@ -1,0 +1,169 @@
+package redislock
+
+import (
+	"strings"
+
+	"github.com/redis/go-redis/v9"
+)
+
+const (
+	tokenKey      = "docent:token"
+	channelPrefix = "docent:"
+)
+
+// keys returns the KEYS of every script:
+//
+//  1. the lock. Its value is "<contender>:<attempt>", where attempt 0 is an offer
+//     that the first in line has yet to take up;
+//  2. the line, a sorted set of contenders by ticket;
+//  3. a hash of the times until which those in line count as alive;
+//  4. a mark that the contender has left, which stops its requests still in transit;
+//  5. the counter, if there is fencing.
+func (s *Store) keys(name, id string) []string {
+	base := name
+	if _, tag, _ := strings.Cut(name, "{"); s.slotted && strings.Index(tag, "}") < 1 {
+		base = "{" + name + "}"
+	}
+	keys := append(make([]string, 0, 5), name, base+":docent-line", base+":docent-alive", base+":docent-left:"+id)
+	if s.fencing {
+		keys = append(keys, tokenKey)
+	}
+	return keys
+}
+
+// ARGV[1] is always the contender, "<store>.<serial>".
+const (
+	header = `
+local lock, line, alive, left, id = KEYS[1], KEYS[2], KEYS[3], KEYS[4], ARGV[1]
+`
+
+	// A contender's requests can overtake each other after a timeout. The attempt
+	// number keeps an old one from undoing the work of a newer.
+	attemptOf = `
+local function attemptOf(value)
+	return value and value:sub(1, #id + 1) == id .. ':' and tonumber(value:sub(#id + 2))
+end
+`
+
+	lineFuncs = `
+local time = redis.call('TIME')
+local now = time[1] * 1000 + math.floor(time[2] / 1000)
+
+local function join(ticket, patience)
+	redis.call('ZADD', line, ticket, id)
+	redis.call('HSET', alive, id, now + patience)
+	if redis.call('PTTL', line) < tonumber(patience) then
+		redis.call('PEXPIRE', line, 2 * patience)
+		redis.call('PEXPIRE', alive, 2 * patience)
+	end
+end
+
+local function drop(who)
+	redis.call('ZREM', line, who)
+	redis.call('HDEL', alive, who)
+end
+
+-- Reserves the free lock for the first in line, if that is someone else, for as
+-- long as it counts as alive. However many have died, they run out together.
+local function offer()
+	while true do
+		local first = redis.call('ZRANGE', line, 0, 0)[1]
+		if not first or first == id then return false end
+		local life = (redis.call('HGET', alive, first) or 0) - now
+		if life > 0 then
+			redis.call('SET', lock, first .. ':0', 'PX', life)
+			-- Without the right to publish, the waiter finds out when it next asks.
+			redis.pcall('PUBLISH', '` + channelPrefix + `' .. first:match('^[^.]*'), first)
+			return true
+		end
+		drop(first)
+	end
+end
+`
+)
+
+// The tickets that are not places in line.
+const (
+	noTicket  = -1 // do not wait
+	newTicket = 0  // the server's clock decides
+)
+
+// take(id, attempt, ttl, ticket, patience) returns the token, or else the time the
+// lock has left and the contender's ticket.
+var take = redis.NewScript(header + `
+if redis.call('EXISTS', lock, line, left) > 0 then
+	` + attemptOf + lineFuncs + `
+	local holder, ticket = redis.call('GET', lock), tonumber(ARGV[4])
+	local mine = attemptOf(holder)
+	if redis.call('EXISTS', left) > 0 or (mine and mine > tonumber(ARGV[2])) then
+		return {-1, ticket}
+	end
+	if not mine then
+		if ticket == 0 then ticket = time[1] * 1000000 + time[2] end
+		if ticket > 0 then join(ticket, ARGV[5]) end
+		if holder or offer() then return {redis.call('PTTL', lock), ticket} end
+	end
+	drop(id)
+end
+
+local token = 0
+if KEYS[5] then
+	local time = redis.call('TIME')
+	local clock = time[1] .. ('00000' .. time[2]):sub(-6)
+	local last = tonumber(redis.call('GETSET', KEYS[5], clock)) or 0
+	token = tonumber(clock)
+	if token <= last then
+		token = last + 1
+		redis.call('SET', KEYS[5], token)
+	end
+end
+redis.call('SET', lock, id .. ':' .. ARGV[2], 'PX', ARGV[3])
+return token
+`)
+
+// giveBack(id, attempt, ticket, patience) returns a vote that made no majority,
+// and puts the contender back in line.
+var giveBack = redis.NewScript(header + lineFuncs + `
+if redis.call('GET', lock) == id .. ':' .. ARGV[2] then
+	redis.call('DEL', lock)
+	join(ARGV[3], ARGV[4])
+	offer()
+end
+return 0
+`)
+
+// The replies of renew.
+const (
+	notOurs  = 0
+	extended = 1
+	adopted  = 2 // was free, and is ours now
+)
+
+// renew(id, attempt, ttl, adopt) extends the lock. With adopt it also takes a free
+// one, so that a holder with a bare majority comes to hold every server.
+var renew = redis.NewScript(header + attemptOf + `
+local holder = redis.call('GET', lock)
+local mine = attemptOf(holder)
+if not mine and (holder or ARGV[4] == '0' or redis.call('EXISTS', left) > 0) then
+	return 0
+end
+redis.call('SET', lock, id .. ':' .. ARGV[2], 'PX', ARGV[3])
+return mine and mine > 0 and 1 or 2
+`)
+
+// leave(id[, mark]) frees the lock if it is the contender's, gives up its place,
+// and bars its late requests for mark milliseconds.
+var leave = redis.NewScript(header + attemptOf + `
+local holder = redis.call('GET', lock)
+if attemptOf(holder) then
+	redis.call('DEL', lock)
+	holder = false
+end
+if redis.call('EXISTS', line) > 0 then
+	` + lineFuncs + `
+	drop(id)
+	if not holder then offer() end
+end
+if ARGV[2] then redis.call('SET', left, '', 'PX', ARGV[2]) end
+return 0
+`)
