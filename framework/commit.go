@@ -83,7 +83,7 @@ func (c *Client) Commit(ctx context.Context, ops ...Op) ([]Result, error) {
 		if t.refused >= 0 {
 			if op := ops[origin[t.refused]]; op.lease == nil {
 				t.path = op.path
-			} else if ignoreMissing(err) == nil {
+			} else if wire.IgnoreMissing(err) == nil {
 				err = guardFailure(op.lease)
 			}
 		}

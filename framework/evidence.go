@@ -16,7 +16,8 @@ type verdict uint8
 const (
 	unknown verdict = iota
 	applied
-	repeatable // it was not applied, or the caller does not mind
+	repeatable // it was not applied
+	tolerated  // unknown, but the caller does not mind a repeat
 )
 
 // investigate judges the unanswered write. Its steps stand or fall together, so the
@@ -56,7 +57,7 @@ func (t *transaction) evidence(ctx context.Context, s *wire.Session, st *step, h
 	switch {
 	case st.flags.has(protected):
 		r := s.Ask(ctx, wire.Children, st.dir())
-		if node, found := st.findProtected(r.Children); found || ignoreMissing(r.Err) != nil {
+		if node, found := st.findProtected(r.Children); found || wire.IgnoreMissing(r.Err) != nil {
 			return applied, node, r.Err
 		}
 		if st.flags.has(ephemeral) { // Nobody else has reason to remove it.
@@ -65,8 +66,8 @@ func (t *transaction) evidence(ctx context.Context, s *wire.Session, st *step, h
 	case !st.flags.has(sequential):
 		r := s.Ask(ctx, wire.Get, st.Path)
 		if errors.Is(r.Err, zk.ErrNoAuth) && st.flags.has(idempotent) {
-			return repeatable, "", nil
-		} else if err := ignoreMissing(r.Err); err != nil {
+			return tolerated, "", nil
+		} else if err := wire.IgnoreMissing(r.Err); err != nil {
 			return unknown, "", err
 		}
 		if stat = r.Stat; stat != nil {
@@ -76,7 +77,7 @@ func (t *transaction) evidence(ctx context.Context, s *wire.Session, st *step, h
 		}
 	}
 	if st.flags.has(idempotent) {
-		return repeatable, "", nil
+		return tolerated, "", nil
 	}
 	if stat != nil {
 		return unknown, "", nil

@@ -25,11 +25,12 @@ type transaction struct {
 	steps      []step
 	guards     []*lease.Lease
 
-	sent    []step // what was last sent
-	doubt   bool   // whether that went unanswered,
-	before  int64  // and if so, a zxid from before it
-	refused int    // the step that the server turned down, or -1
-	results []Result
+	sent     []step // what was last sent
+	doubt    bool   // whether that went unanswered,
+	before   int64  // and if so, a zxid from before it
+	repeated bool   // an earlier attempt may have been applied
+	refused  int    // the step that the server turned down, or -1
+	results  []Result
 }
 
 func (c *Client) transaction(name, path string, steps ...step) *transaction {
@@ -50,7 +51,7 @@ func (t *transaction) run(ctx context.Context) error {
 	if err == nil {
 		return nil
 	}
-	if t.doubt {
+	if t.doubt || t.repeated {
 		t.removeOrphans()
 		if !errors.Is(err, ErrOutcomeUnknown) {
 			err = fmt.Errorf("%w: %w", ErrOutcomeUnknown, err)
@@ -106,7 +107,7 @@ func (t *transaction) removeOrphans() {
 			if node, found := st.findProtected(r.Children); found {
 				r = s.Do(ctx, wire.Atomic(wire.Op{Kind: wire.Delete, Path: node, Version: wire.AnyVersion}))[0]
 			}
-			return ignoreMissing(r.Err)
+			return wire.IgnoreMissing(r.Err)
 		})
 	}
 }
@@ -120,7 +121,7 @@ func (t *transaction) attempt(ctx context.Context, s *wire.Session) error {
 		if v == unknown {
 			return ErrOutcomeUnknown
 		}
-		if t.doubt = false; v == applied {
+		if t.doubt, t.repeated = false, t.repeated || v == tolerated; v == applied {
 			return nil
 		}
 	}

@@ -119,7 +119,7 @@ func (t *transaction) sameResult(ctx context.Context, s *wire.Session, version i
 func deleteChildren(ctx context.Context, s *wire.Session, dir string) error {
 	listing := s.Ask(ctx, wire.Children, dir)
 	if listing.Err != nil {
-		return ignoreMissing(listing.Err)
+		return wire.IgnoreMissing(listing.Err)
 	}
 	remove := func(name string) *wire.Call {
 		return wire.Atomic(wire.Op{Kind: wire.Delete, Path: wire.Join(dir, name), Version: wire.AnyVersion})
@@ -135,16 +135,9 @@ func deleteChildren(ctx context.Context, s *wire.Session, dir string) error {
 			}
 			r = s.Do(ctx, remove(listing.Children[i]))[0]
 		}
-		if err := ignoreMissing(r.Err); err != nil {
+		if err := wire.IgnoreMissing(r.Err); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-func ignoreMissing(err error) error {
-	if errors.Is(err, zk.ErrNoNode) {
-		return nil
-	}
-	return err
 }

@@ -172,9 +172,9 @@ func (op *Op) data() []byte {
 	return op.Data
 }
 
-// checkSize refuses a call that the server would answer by hanging up.
-func (c *Call) checkSize(limit int) error {
-	if size := c.size(); size > limit {
+// CheckSize refuses a call that the server would answer by hanging up.
+func (s *Session) CheckSize(c *Call) error {
+	if size, limit := c.size(), s.config.MaxRequest; size > limit {
 		return fmt.Errorf("%w: %d bytes, and the limit is %d", ErrTooLarge, size, limit)
 	}
 	return nil

@@ -39,6 +39,14 @@ func Transient(err error) bool {
 	return (errors.Is(err, ErrOffline) || errors.Is(err, ErrInterrupted)) && !errors.Is(err, zk.ErrAuthFailed)
 }
 
+// IgnoreMissing returns err, unless it is zk.ErrNoNode.
+func IgnoreMissing(err error) error {
+	if errors.Is(err, zk.ErrNoNode) {
+		return nil
+	}
+	return err
+}
+
 // Server error codes that the library does not name, or that we read from a header.
 const (
 	codeSkipped        = -2

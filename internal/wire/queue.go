@@ -29,7 +29,7 @@ type queue struct {
 // over to another connection.
 func (s *Session) Submit(calls ...*Call) error {
 	for _, c := range calls {
-		if err := c.checkSize(s.config.MaxRequest); err != nil {
+		if err := s.CheckSize(c); err != nil {
 			return err
 		}
 	}

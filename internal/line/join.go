@@ -1,0 +1,161 @@
+package line
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/docent-go/docent/internal/wire"
+)
+
+// maxPermits spares us building a request that is sure to be too large.
+const maxPermits = 1 << 16
+
+// plan works out the ticket's creates, and refuses them if they would not fit in a request.
+func (t *ticket) plan() error {
+	if t.claim.Permits > maxPermits {
+		return fmt.Errorf("%w: each of %d permits is a node", wire.ErrTooLarge, t.claim.Permits)
+	}
+	stem := t.id
+	if t.claim.Limit != 0 {
+		stem += limitPrefix + strconv.Itoa(t.claim.Limit) + "-"
+	}
+	first := t.createOp(stem+markers[t.kind], zk.FlagEphemeralSequential)
+	t.ops = slices.Repeat([]wire.Op{first}, max(t.claim.Permits, 1))
+	if t.line.options.Kazoo {
+		t.ops = append(t.ops, t.createOp(stem+markers[t.kind.twin()], zk.FlagEphemeralSequential))
+	}
+	return t.engine().session.CheckSize(wire.Atomic(t.ops...))
+}
+
+func (t *ticket) createOp(name string, flags int32) wire.Op {
+	l, path := t.line, t.path(name)
+	return wire.Op{Kind: wire.Create, Path: path, Data: l.options.Data, ACL: l.scope.ACL(path, l.options.ACL), Flags: flags}
+}
+
+// create sends the ticket's creates, behind those of the directory if it is known or
+// likely to be missing.
+func (t *ticket) create() {
+	e, v := t.engine(), t.view
+	parent, _ := wire.Split(v.dir)
+	guess := !t.noDir && e.sparse == parent && len(v.tickets) == 1
+	var dirErr error
+	if t.noDir || guess {
+		dirs := t.line.directories()
+		if guess {
+			dirs = dirs[max(len(dirs)-1, 0):]
+		}
+		for _, op := range dirs {
+			e.send(wire.Atomic(op), func(r *wire.Reply) {
+				if !guess {
+					dirErr = wire.DirectoryError(dirErr, op, r.Err)
+				}
+				if op.Path == v.dir && r.Err == nil {
+					e.sparse = parent
+				} else if op.Path == v.dir && e.sparse == parent {
+					e.sparse = ""
+				}
+			})
+		}
+	}
+	t.writing, t.gateAsked = true, false
+	e.send(wire.Atomic(t.ops...), func(r *wire.Reply) {
+		t.writing = false
+		t.created(r, dirErr)
+		t.progress()
+	})
+	t.askGate()
+	// With few tickets each gets a listing of its own, which saves it waiting for the next shared one.
+	if len(v.tickets) <= listAhead {
+		v.list(false)
+	}
+}
+
+func (l *Line) directories() []wire.Op {
+	mode := int32(zk.FlagContainer)
+	if l.options.Kazoo {
+		mode = zk.FlagPersistent
+	}
+	return l.scope.Directories(l.dir, mode, l.options.ACL)
+}
+
+func (t *ticket) created(r *wire.Reply, dirErr error) {
+	switch {
+	case t.engine().broken(r):
+		t.doubt = r.Unanswered
+	case r.Err == nil:
+		outcomes := r.Outcomes()
+		names := make([]string, len(outcomes))
+		for i, o := range outcomes {
+			_, names[i] = wire.Split(o.String)
+		}
+		t.czxid = r.Zxid
+		t.adopt(names)
+	case errors.Is(r.Err, zk.ErrNodeExists): // Only a repeated number can do that to our names.
+		t.exhaust()
+	case !errors.Is(r.Err, zk.ErrNoNode):
+		t.fail(r.Err)
+	case dirErr != nil:
+		t.fail(dirErr)
+	default:
+		t.noDir = true
+	}
+}
+
+// adopt takes ownership of the nodes that the ticket's creates made.
+func (t *ticket) adopt(names []string) {
+	complete := len(names) == len(t.ops)
+	t.nodes, t.ops = names, nil
+	if t.state != waiting {
+		return
+	}
+	switch {
+	case slices.ContainsFunc(names, func(name string) bool {
+		c, ok := parseName(name)
+		return !ok || c.exhausted()
+	}):
+		t.exhaust()
+	case !complete:
+		t.fail(errNodeDeleted)
+	default:
+		// Without the create's reply, the czxid has to come from reading the node.
+		if t.wantWatch = t.wantWatch || t.czxid == 0; !t.wantWatch {
+			t.after(youth, func() { t.wantWatch = true })
+		}
+		select {
+		case t.joined <- struct{}{}:
+		default:
+		}
+	}
+}
+
+func (t *ticket) exhaust() {
+	t.line.exhausted.Store(true)
+	t.fail(errExhausted)
+}
+
+// askGate looks for other libraries' waiters at a semaphore's gate. It must follow
+// the create: one who comes later then finds our permits ahead of its own.
+func (t *ticket) askGate() {
+	if t.claim.Gate == nil || t.claim.Try || t.gateAsked || t.state != waiting {
+		return
+	}
+	t.gateAsked = true
+	t.engine().send(&wire.Call{Op: wire.Op{Kind: wire.Children, Path: t.claim.Gate.dir}}, func(r *wire.Reply) {
+		switch {
+		case t.engine().broken(r):
+			t.gateAsked = false
+		case r.Err == nil || errors.Is(r.Err, zk.ErrNoNode):
+			t.gated = slices.ContainsFunc(r.Children, func(name string) bool {
+				c, ok := parseName(name)
+				return ok && c.id == ""
+			})
+		case t.state == waiting:
+			t.fail(r.Err)
+		}
+		t.progress()
+	})
+}

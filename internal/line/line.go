@@ -1,0 +1,245 @@
+package line
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/docent-go/docent/framework"
+	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/lease"
+)
+
+// Options are a recipe's choices for its nodes.
+type Options struct {
+	// Data goes in each node. If nil, it names this host and process.
+	Data []byte
+	ACL  []zk.ACL
+	// Kazoo gives each node a twin that kazoo can see, and makes parents persistent,
+	// as kazoo does not recreate them.
+	Kazoo     bool
+	Reentrant bool
+}
+
+// Apply returns the options that a recipe's functional options set.
+func Apply[Option ~func(*Options)](opts []Option) (options Options) {
+	for _, opt := range opts {
+		opt(&options)
+	}
+	return options
+}
+
+// A Line is one lock directory. It does no I/O until it is used.
+type Line struct {
+	scope   *wire.Scope
+	path    string // as the user gave it
+	dir     string // the server's
+	invalid error  // fails every call
+	options Options
+
+	// exhausted is set from seeing the sequence counter at its end until the directory has been replaced.
+	exhausted atomic.Bool
+}
+
+var identity = sync.OnceValue(func() []byte {
+	host, _ := os.Hostname()
+	return fmt.Appendf(nil, "host=%s pid=%d", host, os.Getpid())
+})
+
+// New returns the line at path, or in its child sub if that is not "".
+func New(c *framework.Client, path, sub string, options Options) *Line {
+	if options.Data = slices.Clone(options.Data); options.Data == nil {
+		options.Data = identity()
+	}
+	options.ACL = slices.Clone(options.ACL)
+	l := &Line{scope: (*wire.Scope)(c), path: path, options: options}
+	if c == nil {
+		l.invalid = errors.New("the client is nil")
+		return l
+	}
+	if l.dir, l.invalid = l.scope.Resolve(path); l.invalid == nil && strings.HasSuffix(path, " ") {
+		// It is a legal name, and more likely a slip that would make two locks of one.
+		l.invalid = fmt.Errorf("%w: it ends in a space; remove that, or add a slash if it is part of the name", zk.ErrInvalidPath)
+	}
+	if l.invalid == nil && sub != "" {
+		l.dir = wire.Join(l.dir, sub)
+	}
+	return l
+}
+
+// Dir returns the server's path of the directory, or the user's if that is invalid.
+func (l *Line) Dir() string {
+	if l.invalid != nil {
+		return l.path
+	}
+	return l.dir
+}
+
+// Error wraps err, unless it is nil, with an operation and the line's path.
+func (l *Line) Error(op string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &framework.Error{Op: op, Path: l.path, Err: err}
+}
+
+func (l *Line) key() lease.Key { return lease.Key{Store: l.scope.Pool(), Name: l.dir} }
+
+// A Claim is what an acquisition asks for.
+type Claim struct {
+	// Name is the kind of lock, for errors and observers.
+	Name string
+	Kind Kind
+	// Try fails with lease.ErrBusy in place of waiting for another contender.
+	Try bool
+
+	// The rest is for a Permit.
+	Permits int
+	// Limit is written into the nodes' names. If it is 0, SharedLimit gives the limit
+	// and a channel that is closed when it changes.
+	Limit       int
+	SharedLimit func() (int, <-chan struct{})
+	// Gate is the mutex on which Curator's waiters queue.
+	Gate *Line
+}
+
+var (
+	errNodeDeleted = errors.New("its node was deleted")
+	errExhausted   = errors.New("the directory's sequence numbers have run out")
+	errGated       = errors.New("other libraries' waiters are queuing at the gate")
+)
+
+// Acquire joins the line and waits until the claim is granted, rejoining whenever
+// its place is lost. If it fails, its nodes are gone or will be removed in the background.
+func (l *Line) Acquire(ctx context.Context, claim Claim) (*lease.Lease, error) {
+	if l.invalid != nil {
+		return nil, l.Error(claim.Name, l.invalid)
+	}
+	if again, held, err := l.reenter(ctx, claim); held {
+		return again, l.Error(claim.Name, err)
+	}
+	pool, start := l.scope.Pool(), time.Now()
+	for {
+		s, err := pool.Session()
+		var granted *lease.Lease
+		if err == nil {
+			granted, err = l.attempt(ctx, s, claim)
+		}
+		if ctx.Err() == nil && (errors.Is(err, wire.ErrSessionLost) || errors.Is(err, errNodeDeleted) || err == errExhausted) { //nolint:errorlint // Wrapped, it is final.
+			pool.Observe(wire.Observation{Kind: wire.Retried, Name: claim.Name, Path: l.path, Err: err})
+			continue
+		}
+		if ended := ctx.Err(); err != nil && ended != nil && !errors.Is(err, lease.ErrBusy) {
+			err = whyCancelled(ended, s)
+		}
+		pool.Observe(wire.Observation{Kind: wire.Waited, Name: claim.Name, Path: l.path, Duration: time.Since(start), Err: err})
+		return granted, l.Error(claim.Name, err)
+	}
+}
+
+// whyCancelled adds to a context's error that ZooKeeper was out of reach, if it was.
+func whyCancelled(ended error, s *wire.Session) error {
+	if trouble := s.Trouble(); trouble != nil {
+		return fmt.Errorf("%w: %w", ended, trouble)
+	}
+	return ended
+}
+
+// reenter deals with a caller whose context already holds this line.
+func (l *Line) reenter(ctx context.Context, claim Claim) (again *lease.Lease, held bool, err error) {
+	if claim.Kind != Permit {
+		return lease.Reenter(ctx, l.key(), l.options.Reentrant)
+	}
+	// More permits are fine as long as they could ever fit beside the caller's own.
+	limit, _ := claim.limit()
+	if own := l.permitsHeld(ctx); own > 0 && own+claim.Permits > limit {
+		return nil, true, fmt.Errorf("%w: it has %d of %d permits", lease.ErrAlreadyHeld, own, limit)
+	}
+	return nil, false, nil
+}
+
+func (l *Line) permitsHeld(ctx context.Context) int {
+	held, _ := lease.Held(ctx, l.key())
+	if h, ok := held.(*hold); ok {
+		return h.ticket.claim.Permits + l.permitsHeld(h.ticket.ctx)
+	}
+	return 0
+}
+
+func (c *Claim) limit() (int, <-chan struct{}) {
+	if c.SharedLimit != nil {
+		return c.SharedLimit()
+	}
+	return c.Limit, nil
+}
+
+// attempt makes one try at the claim, within one session.
+func (l *Line) attempt(ctx context.Context, s *wire.Session, claim Claim) (*lease.Lease, error) {
+	granted, err := l.queue(ctx, s, claim, nil)
+	if !errors.Is(err, errGated) {
+		return granted, err
+	}
+	// Curator's first waiter holds the gate until the count of all permits, waiting
+	// ones too, is within its limit. Waiting behind it would keep it out, perhaps for
+	// good, so queue where it does and pass through when our turn comes.
+	gate, err := claim.Gate.queue(ctx, s, Claim{Kind: Mutex}, nil)
+	if err != nil {
+		return nil, err
+	}
+	gone, cancel := context.WithCancel(ctx)
+	cancel() // The release need not be waited for.
+	leave := func() { _ = gate.Release(gone) }
+	defer leave()
+	claim.Gate = nil
+	return l.queue(ctx, s, claim, leave)
+}
+
+// queue takes a ticket and waits for its outcome. joined, if not nil, is called
+// once the ticket's nodes exist.
+func (l *Line) queue(ctx context.Context, s *wire.Session, claim Claim, joined func()) (*lease.Lease, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	if l.exhausted.Load() {
+		if err := l.replaceDirectory(ctx, s, claim.Try); err != nil {
+			return nil, err
+		}
+	}
+	limit, limitChanged := claim.limit()
+	t := newTicket(ctx, l, claim, limit)
+	if joined != nil {
+		t.joined = make(chan struct{}, 1)
+	}
+	e := engineOf(s)
+	if err := e.join(t); err != nil {
+		return nil, err
+	}
+	for {
+		select {
+		case <-t.joined:
+			joined()
+		case <-limitChanged:
+			limit, limitChanged = claim.limit()
+			e.update(t, func() { t.limit = limit })
+		case err := <-t.outcome:
+			if err == nil {
+				return t.hold.lease, nil
+			}
+			if errors.Is(err, lease.ErrBusy) {
+				_ = t.awaitRemoval(ctx) // Or the next to try might take our node for a holder.
+			}
+			return nil, err
+		case <-ctx.Done():
+			e.update(t, t.abandon)
+			return nil, ctx.Err()
+		}
+	}
+}

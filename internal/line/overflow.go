@@ -1,0 +1,74 @@
+package line
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/lease"
+)
+
+// replaceDirectory waits until a directory whose counter has run out is empty, and
+// deletes it, so that the next join makes a new one that counts from 0.
+func (l *Line) replaceDirectory(ctx context.Context, s *wire.Session, try bool) error {
+	if err := s.Trouble(); try && err != nil {
+		return err
+	}
+	return l.scope.Pool().Follow(ctx, func(s *wire.Session, w *wire.Watcher) error {
+		replies := s.Do(ctx,
+			&wire.Call{Op: wire.Op{Kind: wire.GetACL, Path: l.dir}},
+			&wire.Call{Op: wire.Op{Kind: wire.Children, Path: l.dir}, Watch: true, Watcher: w})
+		acl, listing := replies[0], replies[1]
+		err := errors.Join(acl.Err, listing.Err)
+		if err == nil && counterExhausted(listing.Stat) {
+			if why := l.irreplaceable(listing, acl.ACL); why != "" {
+				return fmt.Errorf("%w, and it was not replaced because it has %s; delete it, or use another path", errExhausted, why)
+			}
+			if len(listing.Children) == 0 {
+				err = s.Do(ctx, wire.Atomic(wire.Op{Kind: wire.Delete, Path: l.dir, Version: listing.Stat.Version}))[0].Err
+			} else if err = zk.ErrNotEmpty; try {
+				return lease.ErrBusy
+			}
+		}
+		switch {
+		case errors.Is(err, zk.ErrNotEmpty):
+			return nil
+		case err != nil && !errors.Is(err, zk.ErrNoNode):
+			return fmt.Errorf("%w; replacing it: %w", errExhausted, err)
+		}
+		l.exhausted.Store(false)
+		return wire.ErrStop
+	})
+}
+
+// counterExhausted reads the counter from a Stat, whose Cversion is twice the number of
+// creates less the number of children. A counter that is merely close counts too: the
+// numbers of one acquisition may have reached the end without its nodes being made.
+func counterExhausted(stat *zk.Stat) bool {
+	return uint32(stat.Cversion+stat.NumChildren)/2 >= math.MaxInt32-maxPermits //nolint:gosec // The sum wraps on purpose.
+}
+
+// irreplaceable says what would be lost with the directory, if anything.
+func (l *Line) irreplaceable(listing *wire.Reply, acl []zk.ACL) string {
+	// The server stores the "auth" scheme as the creator's identities.
+	sameACL := slices.EqualFunc(l.scope.ACL(l.dir, l.options.ACL), acl, func(ours, has zk.ACL) bool {
+		return ours.Perms == has.Perms && (ours.Scheme == "auth" && has.Scheme != "world" || ours == has)
+	})
+	switch {
+	case listing.Stat.DataLength > 0:
+		return "data"
+	case !sameACL:
+		return "an ACL of its own"
+	case slices.ContainsFunc(listing.Children, func(name string) bool {
+		c, ok := parseName(name)
+		return !ok || c.kind == Unknown
+	}):
+		return "other children"
+	}
+	return ""
+}

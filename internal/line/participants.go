@@ -1,0 +1,134 @@
+package line
+
+import (
+	"context"
+	"math"
+	"time"
+
+	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/lease"
+)
+
+// A Member is a participant and what its name shows.
+type Member struct {
+	lease.Participant
+	Kind Kind
+	// Docent is set if Docent made the node.
+	Docent bool
+	// Limit is the semaphore limit in its name, or 0.
+	Limit int
+	// Nodes are the names of all its nodes.
+	Nodes []string
+}
+
+// Members lists the line in order, as the leader has it. limit is for permits that
+// name none; if it is 0 too, they all count as holding.
+func (l *Line) Members(ctx context.Context, limit int) (members []Member, err error) {
+	if limit == 0 {
+		limit = math.MaxInt
+	}
+	err = l.retry(ctx, "list", func(s *wire.Session) (err error) {
+		listing := l.listSynced(ctx, s)
+		if listing.Err != nil {
+			return wire.IgnoreMissing(listing.Err)
+		}
+		members, err = l.describe(ctx, s, listing.Children, limit)
+		return err
+	})
+	return members, err
+}
+
+// Participants is Members as users see them.
+func (l *Line) Participants(ctx context.Context, limit int) ([]lease.Participant, error) {
+	members, err := l.Members(ctx, limit)
+	var all []lease.Participant
+	for _, m := range members {
+		all = append(all, m.Participant)
+	}
+	return all, err
+}
+
+func (l *Line) retry(ctx context.Context, op string, attempt func(*wire.Session) error) error {
+	if l.invalid != nil {
+		return l.Error(op, l.invalid)
+	}
+	return l.Error(op, l.scope.Retry(ctx, op, l.path, attempt))
+}
+
+func (l *Line) listSynced(ctx context.Context, s *wire.Session) *wire.Reply {
+	return s.Do(ctx,
+		&wire.Call{Op: wire.Op{Kind: wire.Sync, Path: l.dir}},
+		&wire.Call{Op: wire.Op{Kind: wire.Children, Path: l.dir}})[1]
+}
+
+func contenders(children []string) []contender {
+	var nodes []contender
+	for _, name := range children {
+		if c, ok := parseName(name); ok {
+			nodes = append(nodes, c)
+		}
+	}
+	return inOrder(nodes)
+}
+
+// describe reads the contenders among children, and leaves out those that have gone meanwhile.
+func (l *Line) describe(ctx context.Context, s *wire.Session, children []string, limit int) ([]Member, error) {
+	line := contenders(children)
+	calls := make([]*wire.Call, len(line))
+	for i, c := range line {
+		calls[i] = &wire.Call{Op: wire.Op{Kind: wire.Get, Path: wire.Join(l.dir, c.name)}}
+	}
+	nodes := map[string][]string{}
+	for _, name := range children {
+		if id, docent := wire.Protection(name); docent {
+			nodes[id] = append(nodes[id], name)
+		}
+	}
+	var members []Member
+	var ahead tally
+	for i, r := range s.Do(ctx, calls...) {
+		c := &line[i]
+		if err := wire.IgnoreMissing(r.Err); err != nil {
+			return nil, err
+		}
+		if r.Err != nil || r.Stat.EphemeralOwner == 0 && c.kind == Unknown {
+			continue
+		}
+		m := Member{Kind: c.kind, Docent: c.id != "", Limit: c.limit, Nodes: nodes[c.id]}
+		m.Participant = lease.Participant{
+			Node: c.name, Data: r.Data, Holding: ahead.admits(c, limit), Shared: c.kind.shared(), Since: time.UnixMilli(r.Stat.Ctime),
+		}
+		if m.Nodes == nil {
+			m.Nodes = []string{c.name}
+		}
+		if c.kind == Permit {
+			m.Permits = c.permits
+		}
+		if c.exclusive() {
+			m.Token = r.Stat.Czxid
+		}
+		members = append(members, m)
+		ahead.add(c)
+	}
+	return members, nil
+}
+
+// Revoke asks every holder to let go, in Curator's way. limit is as for Members.
+func (l *Line) Revoke(ctx context.Context, limit int) error {
+	members, err := l.Members(ctx, limit)
+	if err != nil {
+		return err
+	}
+	return l.retry(ctx, "revoke", func(s *wire.Session) error {
+		for _, m := range members {
+			if !m.Holding {
+				continue
+			}
+			op := wire.Op{Kind: wire.Set, Path: wire.Join(l.dir, m.Node), Data: revocation, Version: wire.AnyVersion}
+			if err := wire.IgnoreMissing(s.Do(ctx, wire.Atomic(op))[0].Err); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}

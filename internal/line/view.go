@@ -1,0 +1,219 @@
+package line
+
+import (
+	"cmp"
+	"errors"
+	"math"
+	"slices"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/docent-go/docent/internal/wire"
+)
+
+// listAhead is how many local waiters with a known place are enough to put off
+// listing for the newer ones, which then share a single listing.
+const listAhead = 8
+
+// A view is what one session knows of one directory.
+type view struct {
+	engine  *engine
+	dir     string
+	tickets map[string]*ticket // by id
+	counts  counts
+	// soleHolder is a local ticket that holds exclusively, which answers a try without I/O.
+	soleHolder *ticket
+
+	// entries is the last listing as far as the last local waiter, less those known to have gone.
+	entries  []entry
+	listings int // in flight
+
+	outdated   bool // a new listing may admit someone
+	unsure     bool // a writer has gone, and may have left a reader in its place
+	dirWatched bool
+	expecting  bool // the first local waiter is next in line
+	stalled    bool // the view is on the engine's list of that name
+}
+
+// An entry is a contender in a view.
+type entry struct {
+	contender
+	local *ticket
+	notes
+}
+
+// notes are what has been learnt of another client's node. They outlast a listing.
+type notes struct {
+	watched bool
+	written bool // its data has changed, so it will not announce its admission
+	vetting bool // we have asked whether this Unknown is ephemeral
+	vetted  bool
+	ignored bool // it is not
+}
+
+func (e *entry) gone() bool { return e.ignored || e.local != nil && !e.local.blocks() }
+
+func (v *view) find(name string) int {
+	return slices.IndexFunc(v.entries, func(e entry) bool { return e.name == name })
+}
+
+func (v *view) list(watch bool) {
+	v.listings++
+	v.engine.send(&wire.Call{Op: wire.Op{Kind: wire.Children, Path: v.dir}, Watch: watch}, func(r *wire.Reply) {
+		v.listings--
+		switch {
+		case v.engine.broken(r):
+		case r.Err == nil || errors.Is(r.Err, zk.ErrNoNode):
+			v.dirWatched = v.dirWatched || watch && r.Err == nil
+			v.read(r.Children)
+		default:
+			v.unreadable(r.Err)
+		}
+	})
+}
+
+// unreadable fails those who need a listing that the server refuses.
+func (v *view) unreadable(err error) {
+	for _, t := range v.tickets {
+		if t.state == waiting || t.doubt {
+			t.fail(err)
+		}
+		if t.doubt && !t.refused { // It may have nodes, which only a listing can find.
+			t.refused = true
+			t.after(refusalPause, func() { t.refused = false })
+		}
+		t.drive()
+	}
+	v.advance()
+}
+
+// read replaces the view by a listing. Replies come in wire order, so the listing
+// shows every create and delete of ours that has been answered.
+func (v *view) read(children []string) {
+	var (
+		present    census
+		nodes      = make([]contender, 0, len(children))
+		lastLocal  = int64(math.MinInt64)
+		lastRemote = int64(math.MinInt64)
+		struck     bool
+	)
+	for _, name := range children {
+		c, ok := parseName(name)
+		if !ok {
+			continue
+		}
+		t := v.tickets[c.id]
+		if t == nil {
+			lastRemote = max(lastRemote, c.number)
+		} else if t.found = append(t.found, name); !t.blocks() {
+			struck = true
+			continue
+		} else if t.state == waiting {
+			lastLocal = max(lastLocal, c.number)
+		}
+		present.add(&c)
+		nodes = append(nodes, c)
+	}
+	v.rebuild(inOrder(slices.DeleteFunc(nodes, func(c contender) bool { return c.number > lastLocal })))
+	v.outdated, v.unsure = false, false
+
+	var newcomers []*ticket
+	for _, t := range v.tickets {
+		if t.reconcile(); t.state == waiting && t.nodes != nil {
+			if err := present.conflict(t.kind, t.line.options.Kazoo); err != nil {
+				t.fail(err)
+			}
+			// Whoever lists later sees it admitted if we do now, unless we owe that to a strike.
+			if t.kind == Permit && !t.listed && !t.wantWatch && !struck && numberOf(t.nodes[0]) > lastRemote {
+				t.unseen, newcomers = true, append(newcomers, t)
+			}
+			t.listed = true
+		}
+		t.drive()
+	}
+	v.advance()
+	for _, t := range newcomers {
+		t.unseen = false
+	}
+}
+
+func numberOf(name string) int64 {
+	c, _ := parseName(name)
+	return c.number
+}
+
+func (v *view) rebuild(line []contender) {
+	var known map[string]notes
+	for i := range v.entries {
+		if e := &v.entries[i]; e.notes != (notes{}) {
+			if known == nil {
+				known = map[string]notes{}
+			}
+			known[e.name] = e.notes
+		}
+	}
+	v.entries = make([]entry, len(line))
+	for i, c := range line {
+		v.entries[i] = entry{c, v.tickets[c.id], known[c.name]}
+	}
+}
+
+// reconcile compares the ticket with what the listing shows of it.
+func (t *ticket) reconcile() {
+	found := t.found
+	t.found = nil
+	if !t.doubt {
+		if t.state <= holding && len(found) < len(t.nodes) {
+			t.fail(errNodeDeleted)
+		}
+		return
+	}
+	t.doubt, t.refused = false, false
+	slices.SortFunc(found, func(a, b string) int { return cmp.Compare(numberOf(a), numberOf(b)) })
+	if t.ops == nil {
+		t.downgradeFound(found)
+	} else if found != nil {
+		t.adopt(found)
+	}
+}
+
+// nodeChanged handles an event for one of the directory's children.
+func (v *view) nodeChanged(name string, deleted bool) {
+	id, _ := wire.Protection(name)
+	if t := v.tickets[id]; t != nil {
+		if t.owns(name) {
+			if deleted {
+				t.fail(errNodeDeleted)
+			} else if !v.engine.offline {
+				t.watchOwn(name)
+			}
+			t.progress()
+		}
+		return
+	}
+	i := v.find(name)
+	if i < 0 {
+		return
+	}
+	if e := &v.entries[i]; deleted {
+		// Our own downgrade writes to the node first, so a watch that reports a
+		// deletion instead rules one out. Curator's gives no such sign.
+		v.depart(i, e.watched && e.id != "")
+	} else {
+		e.watched, e.written = false, true
+		v.outdated, v.unsure = true, v.unsure || e.kind == Writer
+	}
+	v.advance()
+}
+
+// depart notes that the first node of another client's entry is gone.
+func (v *view) depart(i int, notDowngraded bool) {
+	v.outdated = true
+	e := &v.entries[i]
+	if e.kind == Permit { // Its other nodes may remain, and a listing is needed anyway.
+		e.watched, e.written = false, true
+		return
+	}
+	v.unsure = v.unsure || e.kind == Writer && !notDowngraded
+	v.entries = slices.Delete(v.entries, i, i+1)
+}
