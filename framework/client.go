@@ -89,6 +89,11 @@ func (c *Client) Namespace(path string) (*Client, error) {
 	return (*Client)(sub), opError("namespace", path, err)
 }
 
+// Compressed returns a view of the client that stores data as gzip, as Curator's
+// compressed() does, up to 64 MiB before compression. Reading a node that holds anything
+// else is an error. Locks and elections keep their own data plain.
+func (c *Client) Compressed() *Client { return (*Client)(c.scope().Compressed()) }
+
 // SessionID returns the id of the session in use, or 0 until it has connected.
 func (c *Client) SessionID() int64 {
 	s, _ := c.pool().Session()

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/docent-go/docent/framework/sasl"
 	"github.com/docent-go/docent/internal/wire"
 	"github.com/docent-go/docent/retry"
 )
@@ -68,6 +69,15 @@ func WithAuth(scheme string, secret []byte) Option {
 	credential := wire.Credential{Scheme: scheme, Secret: slices.Clone(secret)}
 	return func(c *config) { c.Credentials = append(c.Credentials, credential) }
 }
+
+// WithSASL authenticates every connection by a mechanism such as [sasl.DigestMD5].
+func WithSASL(mechanism sasl.Mechanism) Option {
+	return func(c *config) { c.SASL = mechanism.Authenticate }
+}
+
+// WithFixedServers keeps the client to the servers that it was given. By default it also
+// uses those that a reconfiguration adds to the ensemble, once it has reached them.
+func WithFixedServers() Option { return func(c *config) { c.Fixed = true } }
 
 // WithACL sets the ACL of every node that the client creates, parents included. The
 // default, as in Curator, gives anyone all rights.

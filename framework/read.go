@@ -58,6 +58,9 @@ func (c *Client) read(ctx context.Context, name string, kind wire.Kind, path str
 			return r.Err
 		})
 	}
+	if err == nil {
+		r.Data, err = c.scope().Decode(r.Data)
+	}
 	if err != nil {
 		return new(wire.Reply), opError(name, path, err)
 	}

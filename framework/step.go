@@ -24,7 +24,12 @@ func (c *Client) newStep(kind wire.Kind, path string, data []byte, opts []WriteO
 	if err != nil {
 		return step{}, err
 	}
-	st := step{wire.Op{Kind: kind, Path: full, Data: slices.Clone(data), Version: o.version}, o.flags, o.acl}
+	if kind == wire.Create || kind == wire.Set {
+		if data, err = c.scope().Encode(data); err != nil {
+			return step{}, err
+		}
+	}
+	st := step{wire.Op{Kind: kind, Path: full, Data: data, Version: o.version}, o.flags, o.acl}
 	if kind != wire.Create {
 		return st, nil
 	}

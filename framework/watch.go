@@ -56,11 +56,14 @@ func watch[T any](ctx context.Context, c *Client, kind wire.Kind, path string,
 				} else if !errors.Is(r.Err, zk.ErrNoNode) {
 					return r.Err
 				}
-				if now != last && !yield(value(r), nil) {
-					return wire.ErrStop
+				if now == last {
+					return nil
 				}
 				last = now
-				return nil
+				if r.Data, r.Err = c.scope().Decode(r.Data); r.Err == nil && !yield(value(r), nil) {
+					return wire.ErrStop
+				}
+				return r.Err
 			})
 		}
 		if err != nil {

@@ -24,6 +24,9 @@ var (
 	// ErrAlreadyHeld means that the caller would wait for itself: its context
 	// derives from a live lease on the same lock.
 	ErrAlreadyHeld = errors.New("lease: the context already holds this lock")
+	// ErrIncompatible means that the lock's name is in use by a kind of lock that
+	// would not wait for this one. The error names that kind and the remedy.
+	ErrIncompatible = errors.New("lease: shared with an incompatible lock")
 )
 
 // A Locker grants leases. The context bounds the wait, not the hold; its values

@@ -1,12 +1,10 @@
 package line
 
 import (
-	"errors"
 	"fmt"
-)
 
-// ErrIncompatible means that a path is in use by a kind of lock that would not wait for ours.
-var ErrIncompatible = errors.New("the path is shared with an incompatible lock")
+	"github.com/docent-go/docent/lease"
+)
 
 // A tally sums up the contenders ahead of some place in line.
 type tally struct {
@@ -65,7 +63,7 @@ func (n *census) conflict(ours Kind, twins bool) error {
 		}
 		if remedy := remedy(ours, theirs, twins); remedy != "" {
 			return fmt.Errorf("%w: %q is a %v, which would not wait for a %v; %s",
-				ErrIncompatible, n[theirs], theirs, ours, remedy)
+				lease.ErrIncompatible, n[theirs], theirs, ours, remedy)
 		}
 	}
 	return nil

@@ -53,6 +53,8 @@ const (
 	codeConnectionLoss = -4
 	codeUnimplemented  = -6
 	codeTimeout        = -7
+	codeNoNode         = -101
+	codeNoAuth         = -102
 	codeExpired        = -112
 	codeAuthFailed     = -115
 	codeMoved          = -118
@@ -67,9 +69,11 @@ const (
 var unnamedErrors = map[int32]error{
 	codeSkipped:       errors.New("zk: skipped after an earlier operation failed"),
 	codeUnimplemented: alias("zk: not implemented by the server (TTL nodes need extendedTypesEnabled)", errors.ErrUnsupported),
+	codeNoNode:        zk.ErrNoNode,
+	codeNoAuth:        zk.ErrNoAuth,
 	codeAuthFailed:    alias("the server rejected the credentials", zk.ErrAuthFailed),
 	codeLocalSession:  errors.New("zk: ephemeral node on a local session (the server needs localSessionsUpgradingEnabled)"),
-	codeNeedsAuth:     alias("the server requires authentication, usually SASL", zk.ErrAuthFailed),
+	codeNeedsAuth:     alias("the server requires authentication, usually SASL, and was given no valid credentials", zk.ErrAuthFailed),
 	codeQuota:         errors.New("zk: quota exceeded"),
 }
 

@@ -22,15 +22,18 @@ const (
 	// maxGreeting bounds the replies read before a session is in use.
 	maxGreeting = 64 << 10
 
+	opGet   = 4
 	opPing  = 11
 	opAuth  = 100
+	opSASL  = 102
 	opClose = -11
 
 	xidEvent = -1
 	xidPing  = -2
 	xidAuth  = -4
-	// xidClose marks our own closing request. The library's xids are never negative.
-	xidClose = -100
+	// These mark requests of our own. The library's xids are never negative.
+	xidClose   = -100
+	xidPrelude = -101
 )
 
 var errMalformed = errors.New("malformed reply; is this a ZooKeeper client port, and does it expect TLS?")
@@ -61,6 +64,14 @@ func readFrame(r io.Reader, least, most int) ([]byte, error) {
 	body := make([]byte, n)
 	_, err := io.ReadFull(r, body)
 	return body, err
+}
+
+// parseBytes reads a field that appendBytes wrote, or a null one.
+func parseBytes(b []byte) ([]byte, error) {
+	if len(b) < lengthSize || int(int32At(b, 0)) > len(b)-lengthSize {
+		return nil, errMalformed
+	}
+	return b[lengthSize:][:max(int32At(b, 0), 0)], nil
 }
 
 type header struct {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 	"time"
+
+	"github.com/go-zookeeper/zk"
 )
 
 // A Credential is what ZooKeeper's addauth takes.
@@ -46,6 +48,9 @@ func (l *link) handshake(request []byte) error {
 	}
 	l.unread = appendBytes(nil, reply)
 
+	if err := l.authenticateSASL(); err != nil {
+		return fmt.Errorf("SASL authentication: %w", err)
+	}
 	for _, c := range l.session.config.Credentials {
 		body := appendBytes(appendBytes(appendInt32(nil, 0), []byte(c.Scheme)), c.Secret)
 		if _, err := l.request(xidAuth, opAuth, body); err != nil {
@@ -53,8 +58,42 @@ func (l *link) handshake(request []byte) error {
 		}
 	}
 	if l.session.ID() == 0 {
-		// A server that demands other credentials says so only in answer to a request.
-		_, err = l.request(xidPing, opPing, nil)
+		return l.readConfig()
+	}
+	return nil
+}
+
+func (l *link) authenticateSASL() error {
+	mechanism := l.session.config.SASL
+	if mechanism == nil {
+		return nil
+	}
+	var broken error
+	err := mechanism(l.server, func(token []byte) ([]byte, error) {
+		if token, broken = l.request(xidPrelude, opSASL, appendBytes(nil, token)); broken == nil {
+			token, broken = parseBytes(token)
+		}
+		return token, broken
+	})
+	if broken == nil && err != nil {
+		return alias(err.Error(), zk.ErrAuthFailed, err)
+	}
+	return broken
+}
+
+// readConfig finds out whether there is an ensemble to follow. It also draws out a
+// server that demands other credentials, which says so only in answer to a request.
+func (l *link) readConfig() error {
+	const noWatch = 0
+	config, err := l.request(xidPrelude, opGet, append(appendBytes(nil, []byte(configPath)), noWatch))
+	if errors.Is(err, zk.ErrNoNode) || errors.Is(err, zk.ErrNoAuth) {
+		return nil
+	}
+	if err == nil {
+		config, err = parseBytes(config)
+	}
+	if len(config) > 0 && !l.session.config.Fixed {
+		l.session.pool.follow()
 	}
 	return err
 }

@@ -16,11 +16,13 @@ const closeWait = time.Second
 // Config describes a pool's sessions.
 type Config struct {
 	Servers        []string
+	Fixed          bool // ignore reconfigurations
 	SessionTimeout time.Duration
 	MaxRequest     int
 	Dial           func(ctx context.Context, network, address string) (net.Conn, error)
 	TLS            *tls.Config
 	Credentials    []Credential
+	SASL           func(server string, send func([]byte) ([]byte, error)) error
 	Log            *slog.Logger
 	Observe        func(Observation)
 }
@@ -32,12 +34,14 @@ type Pool struct {
 	observer observer
 	closing  chan struct{}
 	close    func()
+	follow   func() // starts followEnsemble, once
 	running  sync.WaitGroup
 	turns    sync.Map // path to a channel that is closed when the turn is over
 
 	mu      sync.Mutex
 	current *Session
 	retired []*Session // lost, and perhaps still trying to tell a server
+	members []string   // addresses learnt from the ensemble
 	closed  bool
 }
 
@@ -51,6 +55,7 @@ func NewPool(config Config) *Pool {
 	}
 	p := &Pool{config: config, closing: make(chan struct{})}
 	p.close = sync.OnceFunc(p.shutDown)
+	p.follow = sync.OnceFunc(func() { p.Go(p.followEnsemble) })
 	p.observer.start(config.Observe)
 	p.states.changed = make(chan struct{})
 	p.states.observe = func(s State) { p.Observe(Observation{Kind: StateChanged, State: s}) }
@@ -170,6 +175,3 @@ func (p *Pool) connected(s *Session) {
 		}
 	}
 }
-
-// servers returns the addresses to try, in a slice that the caller may change.
-func (p *Pool) servers() []string { return slices.Clone(p.config.Servers) }

@@ -20,12 +20,14 @@ type Scope struct {
 	prefix string // the chroot and then the namespace
 	acl    func(path string) []zk.ACL
 	policy retry.Policy
+
+	compressed bool
 }
 
 // NewScope returns the scope below chroot. acl, which may be nil, is given paths
 // without the chroot.
 func NewScope(pool *Pool, chroot string, acl func(string) []zk.ACL, policy retry.Policy) *Scope {
-	return &Scope{pool, chroot, chroot, acl, policy}
+	return &Scope{pool: pool, chroot: chroot, prefix: chroot, acl: acl, policy: policy}
 }
 
 // Pool returns the scope's pool.
