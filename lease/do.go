@@ -1,9 +1,11 @@
 package lease
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"time"
 )
 
 // Do waits for the lock, runs fn while holding it, and releases it once fn has
@@ -19,7 +21,8 @@ func Do(ctx context.Context, locker Locker, fn func(context.Context) error) (err
 		return err
 	}
 	defer func() {
-		switch released := l.Release(context.WithoutCancel(ctx)); {
+		// Release says nothing if fn has called it already.
+		switch released := cmp.Or(l.Release(context.WithoutCancel(ctx)), l.loss()); {
 		case err == nil:
 			err = released
 		case released != nil && !errors.Is(err, released):
@@ -31,13 +34,15 @@ func Do(ctx context.Context, locker Locker, fn func(context.Context) error) (err
 	// step; only the caller's cancellation takes the detour through a goroutine.
 	work, cancel := context.WithCancelCause(l.ctx)
 	defer cancel(nil)
-	if deadline, ok := ctx.Deadline(); ok {
+	deadline, timed := ctx.Deadline()
+	if timed {
 		var stop context.CancelFunc
 		work, stop = context.WithDeadline(work, deadline)
 		defer stop()
 	}
 	defer context.AfterFunc(ctx, func() {
-		if !errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		// A deadline that has come ends work by itself, and with the right error.
+		if !timed || time.Now().Before(deadline) {
 			cancel(context.Cause(ctx))
 		}
 	})()

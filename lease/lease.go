@@ -6,6 +6,7 @@
 package lease
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,6 +25,8 @@ var (
 	// ErrAlreadyHeld means that the caller would wait for itself: its context
 	// derives from a live lease on the same lock.
 	ErrAlreadyHeld = errors.New("lease: the context already holds this lock")
+
+	errOverdue = errors.New("its deadline passed before it was released")
 	// ErrIncompatible means that the lock's name is in use by a kind of lock that
 	// would not wait for this one. The error names that kind and the remedy.
 	ErrIncompatible = errors.New("lease: shared with an incompatible lock")
@@ -93,6 +96,10 @@ func (l *Lease) Revoked() <-chan struct{} {
 //
 // The error matches [ErrLost] if the hold had been lost. Later calls return nil.
 func (l *Lease) Release(ctx context.Context) error {
+	// A process that wakes from a pause can get here before the store's timer does.
+	if until := l.ValidUntil(); !until.IsZero() && time.Now().After(until) {
+		l.grant.end(errOverdue)
+	}
 	first, last := l.grant.leave(l)
 	if !first {
 		return nil
@@ -101,10 +108,15 @@ func (l *Lease) Release(ctx context.Context) error {
 	if last {
 		err = l.grant.hold.Release(ctx)
 	}
+	return cmp.Or(l.loss(), err)
+}
+
+// loss returns the cause of l's end if it was lost, and else nil.
+func (l *Lease) loss() error {
 	if cause := context.Cause(l.ctx); errors.Is(cause, ErrLost) {
 		return cause
 	}
-	return err
+	return nil
 }
 
 // WithMargin returns a context that ends with the lease, or as soon as less than

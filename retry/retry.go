@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"time"
 )
@@ -17,9 +18,12 @@ type Policy func(retries int, elapsed time.Duration) (wait time.Duration, again 
 
 // Exponential retries n times, or without end if n is negative. Retry k, counted
 // from 0, waits a random time between base and base·2^(k+1). No wait exceeds
-// limit, and waits keep their jitter once they reach it.
+// limit, unless that is 0, and waits keep their jitter once they reach it.
 func Exponential(base, limit time.Duration, n int) Policy {
-	base, limit = max(base, 1), max(limit, 0)
+	base = max(base, 1)
+	if limit <= 0 {
+		limit = math.MaxInt64
+	}
 	return func(retries int, _ time.Duration) (time.Duration, bool) {
 		if n >= 0 && retries >= n {
 			return 0, false

@@ -88,7 +88,8 @@ func (l *Locker) acquire(ctx context.Context, wait bool) (*lease.Lease, error) {
 	case <-h.granted:
 		return granted, nil
 	case <-ctx.Done():
-		return nil, errors.Join(ctx.Err(), h.Release(ctx))
+		_ = h.Release(ctx)
+		return nil, ctx.Err()
 	}
 }
 
