@@ -1,0 +1,165 @@
+package faults
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/docent-go/docent/zktest"
+)
+
+var (
+	expiry = silence("silence past the timeout", zktest.Both, 5*timeout/4, 7*timeout/4)
+
+	linkFaults = []fault{
+		{"reset", func(_ context.Context, _ *round, s *site, _ dice) error {
+			s.each((*zktest.Relay).Reset)
+			return nil
+		}},
+		outage("connections refused", 0, timeout, func(r *zktest.Relay) { r.Refuse(true) }),
+		silence("silence towards the server", zktest.ToServer, 0, 3*timeout/2),
+		silence("silence towards the client", zktest.ToClient, 0, 3*timeout/2),
+		silence("silence both ways", zktest.Both, 0, timeout),
+		expiry,
+	}
+)
+
+func outage(name string, shortest, longest time.Duration, begin func(*zktest.Relay)) fault {
+	return fault{name, func(ctx context.Context, _ *round, s *site, d dice) error {
+		s.each(begin)
+		rest(ctx, shortest+d.upTo(longest-shortest))
+		s.each((*zktest.Relay).Heal)
+		return nil
+	}}
+}
+
+func silence(name string, way zktest.Direction, shortest, longest time.Duration) fault {
+	return outage(name, shortest, longest, func(r *zktest.Relay) { r.Silence(way) })
+}
+
+// A step recognises one kind of request.
+type step = func(zktest.Request) bool
+
+// inLine matches a request about a lock's nodes, alone or as the first of a transaction.
+func inLine(op zktest.Op) step {
+	return func(q zktest.Request) bool {
+		return strings.Contains(q.Path, lanesDir) && (q.Op == op || len(q.Ops) > 0 && q.Ops[0] == op)
+	}
+}
+
+func transaction(ops ...zktest.Op) step {
+	return func(q zktest.Request) bool { return slices.Equal(q.Ops, ops) }
+}
+
+var (
+	creation  = inLine(zktest.OpCreate)
+	deletion  = inLine(zktest.OpDelete)
+	downgrade = transaction(zktest.OpSetData, zktest.OpCreate, zktest.OpDelete)
+
+	// lineTraps break the connection at each step of an acquire and a release.
+	lineTraps = []fault{
+		dropReply("directory", inLine(zktest.OpCreateContainer)),
+		dropReply("create", creation),
+		dropReply("listing", inLine(zktest.OpGetChildren2)),
+		dropReply("watch", inLine(zktest.OpGetData)),
+		dropReply("admission", func(q zktest.Request) bool { return q.Op == zktest.OpSetData && inLine(q.Op)(q) }),
+		dropReply("downgrade", downgrade),
+		dropReply("delete", deletion),
+		dropRequest("create", creation),
+		dropRequest("downgrade", downgrade),
+		dropRequest("delete", deletion),
+	}
+)
+
+func trapFaults() []fault {
+	faults := append(slices.Clone(lineTraps),
+		dropReply("renewal", transaction(zktest.OpCheck)),
+		dropReply("guarded write", transaction(zktest.OpCheck, zktest.OpSetData)),
+		fault{"dropped reply: handshake", func(ctx context.Context, _ *round, s *site, _ dice) error {
+			return s.trap(ctx, func(r *zktest.Relay) <-chan struct{} {
+				defer r.Reset()
+				return r.DropReply(func(q zktest.Request) bool { return q.Op == zktest.OpHandshake })
+			})
+		}},
+		// The client may give up on the connection, and the create arrive after it has looked for its node.
+		fault{"delayed request: create", func(ctx context.Context, _ *round, s *site, d dice) error {
+			var releases []func()
+			err := s.trap(ctx, func(r *zktest.Relay) <-chan struct{} {
+				held, release := r.HoldRequest(creation)
+				releases = append(releases, release)
+				return held
+			})
+			rest(ctx, d.upTo(timeout/2))
+			for _, release := range releases {
+				release()
+			}
+			return err
+		}},
+	)
+	if len(workloads) > 0 {
+		faults = append(faults, dropReply("another recipe's write", func(q zktest.Request) bool {
+			return q.Write && strings.Contains(q.Path, "/workloads/")
+		}))
+	}
+	return faults
+}
+
+func dropReply(name string, match step) fault {
+	return drop("dropped reply: "+name, match, (*zktest.Relay).DropReply)
+}
+
+func dropRequest(name string, match step) fault {
+	return drop("dropped request: "+name, match, (*zktest.Relay).DropRequest)
+}
+
+func drop(name string, match step, set func(*zktest.Relay, step) <-chan struct{}) fault {
+	return fault{name, func(ctx context.Context, _ *round, s *site, _ dice) error {
+		return s.trap(ctx, func(r *zktest.Relay) <-chan struct{} { return set(r, match) })
+	}}
+}
+
+// trap sets a trap on each of the site's relays, and waits a while for one to spring.
+func (s *site) trap(ctx context.Context, set func(*zktest.Relay) <-chan struct{}) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	defer s.each((*zktest.Relay).Disarm)
+	var sprung [3]<-chan struct{}
+	for i, r := range s.relays {
+		sprung[i] = set(r)
+	}
+	select {
+	case <-sprung[0]:
+	case <-sprung[1]:
+	case <-sprung[2]:
+	case <-ctx.Done():
+		return errMissed
+	}
+	return nil
+}
+
+// outsideFaults are an operator's doing. The history hears of them first, since the
+// victim can only be told after the fact.
+var outsideFaults = []fault{
+	{"node deleted from outside", func(ctx context.Context, r *round, _ *site, d dice) error {
+		l := pick(d, r.locks.lanes)
+		node, id, found := l.sample(ctx, r.observer, func(names []string) string { return pick(d, names) })
+		if !found {
+			return errMissed
+		}
+		if l.Removing(id); r.observer.Delete(ctx, node) != nil {
+			return errMissed
+		}
+		return nil
+	}},
+	{"session closed from outside", func(_ context.Context, r *round, s *site, d dice) error {
+		session := s.client.SessionID()
+		if session == 0 {
+			return errMissed
+		}
+		if r.history.Closing(session); pick(d, r.ensemble.Members()).Expire(session) != nil {
+			return errMissed
+		}
+		return nil
+	}},
+}

@@ -1,0 +1,116 @@
+package faults
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/docent-go/docent/zktest"
+)
+
+// A quorum is an ensemble at a moment when every member serves.
+type quorum struct {
+	*zktest.Ensemble
+	leader    *zktest.Server
+	followers []*zktest.Server
+}
+
+func settled(ctx context.Context, e *zktest.Ensemble) (quorum, error) {
+	for {
+		followers, err := e.Followers(ctx)
+		if err != nil {
+			return quorum{}, err
+		}
+		leader, err := e.Leader(ctx)
+		if err != nil || !slices.Contains(followers, leader) {
+			return quorum{e, leader, followers}, err
+		}
+	}
+}
+
+// breakQuorum parts every member from the others. The leader sees its links close.
+func (q quorum) breakQuorum() error {
+	return errors.Join(q.Isolate(q.followers[0], zktest.OneSided), q.Isolate(q.followers[1], zktest.OneSided))
+}
+
+// roll restarts the members one at a time, each once the last has rejoined.
+func (q quorum) roll(ctx context.Context, order []*zktest.Server) error {
+	for _, m := range order {
+		if err := m.Restart(); err != nil {
+			return err
+		}
+		if _, err := q.Followers(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// together does the same to several members at once.
+func together(do func(*zktest.Server) error, members ...*zktest.Server) error {
+	var group errgroup.Group
+	for _, m := range members {
+		group.Go(func() error { return do(m) })
+	}
+	return group.Wait()
+}
+
+var ensembleFaults = []fault{
+	onEnsemble("leader killed", func(_ context.Context, q quorum, _ dice) error {
+		return errors.Join(q.leader.Kill(), q.leader.Restart())
+	}),
+	onEnsemble("rolling restart", func(ctx context.Context, q quorum, d dice) error {
+		return q.roll(ctx, shuffled(d, q.Members()))
+	}),
+	onEnsemble("follower isolated", func(ctx context.Context, q quorum, d dice) error {
+		defer rest(ctx, 3*timeout/2)
+		return q.Isolate(pick(d, q.followers), zktest.Silently)
+	}),
+	isolateLeader("leader isolated", zktest.Silently, 0),
+	// It goes on answering while its successor expires its clients' sessions.
+	isolateLeader("leader isolated, and only the followers told", zktest.OneSided, 5*timeout/4),
+	loseQuorum("quorum lost for less than the timeout", 0, timeout/3),
+	loseQuorum("quorum lost for more than the timeout", timeout, 3*timeout/2),
+	onEnsemble("server frozen", func(ctx context.Context, q quorum, d dice) error {
+		m := pick(d, q.Members())
+		err := m.Pause()
+		rest(ctx, timeout/2+d.upTo(3*timeout/2))
+		return errors.Join(err, m.Resume())
+	}),
+}
+
+// onEnsemble makes a fault that starts from a whole ensemble and lasts until it is whole again.
+func onEnsemble(name string, inject func(context.Context, quorum, dice) error) fault {
+	return fault{name, func(ctx context.Context, r *round, _ *site, d dice) error {
+		q, err := settled(ctx, r.ensemble)
+		if err != nil {
+			return err
+		}
+		err = inject(ctx, q, d)
+		q.Heal()
+		_, unsettled := settled(ctx, r.ensemble)
+		return errors.Join(err, unsettled)
+	}}
+}
+
+// isolateLeader lasts until the others have elected a leader, and then for linger.
+func isolateLeader(name string, how zktest.Isolation, linger time.Duration) fault {
+	return onEnsemble(name, func(ctx context.Context, q quorum, _ dice) error {
+		if err := q.Isolate(q.leader, how); err != nil {
+			return err
+		}
+		_, err := q.Leader(ctx)
+		rest(ctx, linger)
+		return err
+	})
+}
+
+func loseQuorum(name string, shortest, longest time.Duration) fault {
+	return onEnsemble(name, func(ctx context.Context, q quorum, d dice) error {
+		defer rest(ctx, shortest+d.upTo(longest-shortest))
+		return q.breakQuorum()
+	})
+}

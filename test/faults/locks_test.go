@@ -1,0 +1,133 @@
+package faults
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-zookeeper/zk"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/docent-go/docent/framework"
+	"github.com/docent-go/docent/internal/testkit"
+	"github.com/docent-go/docent/test/faults/internal/history"
+)
+
+const lanesDir = "/lanes/"
+
+// A lane is one lock and the stores that it protects.
+type lane struct {
+	*history.Line
+	recipe  *recipe
+	dir     string // of its nodes
+	counter string // the guarded store
+	store   fencedCounter
+	// slow lanes have holds long enough to be caught by a fault and outlast it.
+	slow bool
+}
+
+// locks is the workload of the four lock recipes. A client that is cut off blocks its
+// lanes, so there are many, most of them shared by few clients.
+type locks struct {
+	*round
+	dice       dice
+	lanes      []*lane
+	shared     *lane // with the holder that is paused
+	contenders []*contender
+	grants     atomic.Int64
+}
+
+func newLocks(r *round, d dice) *locks {
+	w := &locks{round: r, dice: d}
+	var everyone []int
+	for i := range r.sites {
+		everyone = append(everyone, i, i)
+	}
+	for _, recipe := range recipes {
+		w.addLane(recipe, "crowd", false, everyone...)
+		for i := range r.sites {
+			w.addLane(recipe, fmt.Sprint("local-", i), false, i, i, i)
+			w.addLane(recipe, fmt.Sprint("fast-", i), false, i, i, i+1, i+3)
+			w.addLane(recipe, fmt.Sprint("slow-", i), true, i, i+1, i+2)
+		}
+	}
+	w.shared = w.addLane(recipes[0], "shared", false, 3, 4, 5)
+	return w
+}
+
+// addLane gives a new lock one contender for each time that a site is named.
+func (w *locks) addLane(recipe *recipe, name string, slow bool, sites ...int) *lane {
+	name = recipe.name + "-" + name
+	path := w.root + lanesDir + name
+	l := &lane{Line: w.history.Line(path, recipe.capacity), recipe: recipe, dir: path + recipe.subdirectory, slow: slow}
+	l.counter = w.create(w.t.Context(), w.root+"/counters/"+name, "0")
+	for _, i := range sites {
+		w.contenders = append(w.contenders, &contender{locks: w, lane: l, site: w.sites[i%len(w.sites)], dice: w.dice.fork()})
+	}
+	w.lanes = append(w.lanes, l)
+	return l
+}
+
+// run keeps every contender at work until the faults stop, and then until it has been served.
+func (w *locks) run(faulty context.Context) {
+	patient, giveUp := context.WithCancel(w.t.Context())
+	defer giveUp()
+	var running sync.WaitGroup
+	for _, c := range w.contenders {
+		running.Go(func() { c.run(faulty, patient) })
+	}
+	<-faulty.Done()
+	defer time.AfterFunc(testkit.Patience, giveUp).Stop()
+	running.Wait()
+}
+
+// sample reads the node that choose picks, and returns its path and its attempt's id.
+func (l *lane) sample(ctx context.Context, c *framework.Client, choose func([]string) string) (node string, id int, found bool) {
+	names, _, _ := c.Children(ctx, l.dir)
+	if len(names) == 0 {
+		return "", 0, false
+	}
+	node = l.dir + "/" + choose(names)
+	data, _, _ := c.Get(ctx, node)
+	id, err := strconv.Atoi(string(data))
+	return node, id, err == nil
+}
+
+func newest(names []string) string {
+	const digits = 10
+	return slices.MaxFunc(names, func(a, b string) int { return strings.Compare(a[len(a)-digits:], b[len(b)-digits:]) })
+}
+
+// awaitWork waits until locks are being granted, so that the next fault has something to break.
+func (w *locks) awaitWork() {
+	target := w.grants.Load() + 50
+	if !w.t.Failed() && !eventually(testkit.Context(w.t), func() bool { return w.grants.Load() >= target }) {
+		w.t.Error("grants have stopped although the ensemble is whole")
+	}
+}
+
+// verify runs while the clients are open, since closing them would remove what they left behind.
+func (w *locks) verify(ctx context.Context) {
+	require.NoError(w.t, w.observer.Sync(ctx, w.root))
+	for _, l := range w.lanes {
+		from := w.history.Now()
+		l.Update(guardedStore, from, must(readCounter(ctx, w.observer, l.counter))(w.t), history.ReadOnly)
+		l.Update(tokenStore, from, l.store.read(0), history.ReadOnly)
+	}
+	for _, l := range w.lanes {
+		var left []string
+		empty := eventually(ctx, func() bool {
+			names, _, err := w.observer.Children(context.WithoutCancel(ctx), l.dir)
+			left = names
+			return err == nil && len(names) == 0 || errors.Is(err, zk.ErrNoNode)
+		})
+		assert.True(w.t, empty, "nodes remain in %s: %v", l.dir, left)
+	}
+}

@@ -1,0 +1,185 @@
+package faults
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/docent-go/docent/framework"
+	"github.com/docent-go/docent/internal/testkit"
+	"github.com/docent-go/docent/test/faults/internal/history"
+	"github.com/docent-go/docent/zktest"
+)
+
+const (
+	// timeout is the session timeout of the clients that suffer faults.
+	timeout = 2 * time.Second
+	margin  = timeout / 20
+	// longTimeout outlasts every fault.
+	longTimeout = time.Minute
+	// syncLimit is above timeout, so that a member which is cut off goes on answering
+	// after its clients' sessions have expired.
+	syncLimit = 7 * timeout / 4
+	tick      = 100 * time.Millisecond
+
+	siteCount = 8
+)
+
+// A pace is how hard a round works.
+type pace struct {
+	think time.Duration // the longest pause of a contender between attempts
+	calm  time.Duration // between faults of the ensemble
+}
+
+var (
+	brief     = pace{think: 1500 * time.Millisecond}
+	sustained = pace{think: 150 * time.Millisecond, calm: 2 * timeout}
+)
+
+func startEnsemble(t *testing.T, syncLimit time.Duration) *zktest.Ensemble {
+	return zktest.StartEnsemble(t, zktest.WithTick(tick), zktest.WithReaperInterval(10*time.Millisecond), zktest.WithConfig(
+		fmt.Sprint("syncLimit=", int(syncLimit/tick)),
+		// Each restart then replays a short log, and purges the old ones.
+		"snapCount=20000", "autopurge.purgeInterval=1",
+	))
+}
+
+// A site is a client and its own ways to the servers.
+type site struct {
+	name   string
+	client *framework.Client
+	relays []*zktest.Relay
+}
+
+// newSite gives each of the first sites one member alone, so that it cannot flee from
+// that member's faults.
+func newSite(t *testing.T, index int, members []*zktest.Server) *site {
+	if index < len(members) {
+		members = members[index : index+1]
+	}
+	s := &site{name: fmt.Sprint("client ", index)}
+	for _, m := range members {
+		s.relays = append(s.relays, zktest.NewRelay(t, m.Addr()))
+	}
+	s.client = testkit.Connect(t, strings.Join(s.addrs(), ","), framework.WithSessionTimeout(timeout))
+	return s
+}
+
+func (s *site) addrs() (addrs []string) {
+	for _, r := range s.relays {
+		addrs = append(addrs, r.Addr())
+	}
+	return addrs
+}
+
+func (s *site) each(do func(*zktest.Relay)) {
+	for _, r := range s.relays {
+		do(r)
+	}
+}
+
+// A round plays every fault at least once against fresh clients, and judges the result.
+type round struct {
+	t        *testing.T
+	pace     pace
+	root     string
+	ensemble *zktest.Ensemble
+	observer *framework.Client
+	sites    []*site
+	history  *history.History
+	locks    *locks
+	control  *control
+}
+
+func playRound(t *testing.T, ensemble *zktest.Ensemble, seed uint64, pace pace, sum *totals) {
+	t.Logf("seed %d", seed)
+	r := &round{t: t, pace: pace, root: testkit.Path(), ensemble: ensemble}
+	r.history = record(t, seed, ensemble)
+	r.observer = testkit.Connect(t, ensemble.Addr(), framework.WithSessionTimeout(longTimeout))
+	var clients []*framework.Client
+	for i := range siteCount {
+		r.sites = append(r.sites, newSite(t, i, ensemble.Members()))
+		clients = append(clients, r.sites[i].client)
+	}
+
+	d := newDice(seed)
+	r.locks, r.control = newLocks(r, d.fork()), newControl(r)
+	runs := []func(context.Context){r.locks.run, r.control.run}
+	checks := []func(context.Context){r.locks.verify}
+	for _, name := range slices.Sorted(maps.Keys(workloads)) {
+		root := r.create(t.Context(), r.root+"/workloads/"+name, "")
+		run, verify := workloads[name](t, stage{Clients: clients, Observer: r.observer, Root: root, Seed: seed})
+		runs, checks = append(runs, run), append(checks, verify)
+	}
+
+	var running sync.WaitGroup
+	faulty, healed := context.WithCancel(t.Context())
+	for _, run := range runs {
+		running.Go(func() { run(faulty) })
+	}
+	r.injectFaults(d.fork())
+	healed()
+	running.Wait()
+
+	// What was recorded is judged even if a check gives up.
+	defer func() {
+		verdict := judge(t, r.history)
+		assert.Positive(t, verdict.Ordered, "grants whose order could be judged")
+		caught := r.control.overlaps()
+		assert.Positive(t, caught, "overlaps found in zk.Lock, without which the judges prove nothing")
+		sum.add(r.history, verdict, caught)
+	}()
+	for _, verify := range checks {
+		verify(testkit.Context(t))
+	}
+	require.NoError(t, r.observer.Delete(testkit.Context(t), r.root, framework.Recursive()))
+}
+
+func (r *round) create(ctx context.Context, path, data string) string {
+	return must(r.observer.Create(ctx, path, []byte(data), framework.PersistentParents(), framework.Idempotent()))(r.t)
+}
+
+// record starts a history that is kept, with the servers' logs, if the test fails.
+// seed is 0 for a test that has none.
+func record(t *testing.T, seed uint64, ensemble *zktest.Ensemble) *history.History {
+	h := history.New(margin)
+	t.Cleanup(func() {
+		if h.Close(); !t.Failed() {
+			return
+		}
+		dir := must(os.MkdirTemp("", fmt.Sprintf("docent-faults-%d-", seed)))(t)
+		err := os.WriteFile(filepath.Join(dir, "history.json"), must(json.MarshalIndent(h, "", " "))(t), 0o600)
+		for i, m := range ensemble.Members() {
+			err = errors.Join(err, os.WriteFile(filepath.Join(dir, fmt.Sprintf("server-%d.log", i+1)), []byte(m.Log()), 0o600))
+		}
+		assert.NoError(t, err)
+		t.Logf("the history is in %s", dir)
+		if seed != 0 {
+			t.Logf("to replay the schedule, add -seed=%d", seed)
+		}
+	})
+	return h
+}
+
+// judge closes a history and fails the test for its violations.
+func judge(t *testing.T, h *history.History) history.Verdict {
+	const shown = 10
+	h.Close()
+	verdict := h.Judge()
+	for _, v := range verdict.Violations[:min(len(verdict.Violations), shown)] {
+		t.Errorf("violation of %v", v)
+	}
+	return verdict
+}

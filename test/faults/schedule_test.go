@@ -1,0 +1,105 @@
+package faults
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/docent-go/docent/internal/testkit"
+)
+
+// A fault breaks something and mends it before it returns. Those of the ensemble get no site.
+type fault struct {
+	name   string
+	inject func(ctx context.Context, r *round, s *site, d dice) error
+}
+
+// errMissed means that a fault found nothing to act on. It is not counted.
+var errMissed = errors.New("the fault found nothing to act on")
+
+// injectFaults plays the round's schedule. The ensemble, each site and the paused holder
+// have a track each, so their faults overlap. The seed fixes every track's faults,
+// lengths and gaps; how the tracks interleave is up to the machine.
+func (r *round) injectFaults(d dice) {
+	ctx := r.t.Context()
+	busy, done := context.WithCancel(ctx)
+	var tracks sync.WaitGroup
+	deck := slices.Concat(linkFaults, trapFaults(), outsideFaults)
+	hands := deal(shuffled(d, deck), len(r.sites))
+	for i, s := range r.sites {
+		d := d.fork()
+		tracks.Go(func() {
+			for _, f := range hands[i] {
+				rest(busy, d.upTo(2*timeout))
+				r.land(f, s, d.fork())
+			}
+			for rest(busy, d.upTo(4*timeout)) {
+				r.try(ctx, pick(d, deck), s, d.fork())
+			}
+		})
+	}
+	pauses := d.fork()
+	tracks.Go(func() {
+		for more := true; more; more = rest(busy, pauses.upTo(10*timeout)) {
+			r.land(pausedHolder, nil, pauses.fork())
+		}
+	})
+	for _, f := range shuffled(d, ensembleFaults) {
+		r.locks.awaitWork()
+		rest(ctx, r.pace.calm)
+		r.land(f, nil, d.fork())
+	}
+	done()
+	tracks.Wait()
+
+	// Whether zk.Lock was holding at a bad moment is chance, so add such moments if need be.
+	for limit := testkit.Context(r.t); r.control.overlaps() == 0 && limit.Err() == nil; {
+		r.land(expiry, pick(d, r.sites), d.fork())
+	}
+	// An expiry would sweep away a node that was left behind, so end with the faults
+	// that are likeliest to leave one and that cost no session.
+	for i, hand := range deal(shuffled(d, slices.Repeat(lineTraps, 2)), len(r.sites)) {
+		d := d.fork()
+		tracks.Go(func() {
+			for _, f := range hand {
+				r.land(f, r.sites[i], d.fork())
+			}
+		})
+	}
+	tracks.Wait()
+}
+
+func deal(deck []fault, players int) [][]fault {
+	hands := make([][]fault, players)
+	for i, f := range deck {
+		hands[i%players] = append(hands[i%players], f)
+	}
+	return hands
+}
+
+// land repeats a fault until it has acted. A test that has failed is not held up for it.
+func (r *round) land(f fault, s *site, d dice) {
+	ctx, cancel := context.WithTimeout(r.t.Context(), testkit.Patience)
+	defer cancel()
+	for !r.try(ctx, f, s, d) && !r.t.Failed() {
+		if !rest(ctx, tick) {
+			r.t.Errorf("%s: %v, for %v", f.name, errMissed, testkit.Patience)
+		}
+	}
+}
+
+func (r *round) try(ctx context.Context, f fault, s *site, d dice) bool {
+	from, target := r.history.Now(), ""
+	if s != nil {
+		target = s.name
+	}
+	err := f.inject(ctx, r, s, d)
+	if errors.Is(err, errMissed) {
+		return false
+	}
+	r.history.Fault(f.name, target, from)
+	return assert.NoError(r.t, err, f.name)
+}
