@@ -82,7 +82,11 @@ func outcome(r *wire.Reply) Outcome {
 // long as the session and ctx last. It never sends twice: a write that did not arrive
 // fails with a transient error, and the caller decides whether it is still wanted.
 func Write(ctx context.Context, s *wire.Session, w Witness, ops ...wire.Op) Outcome {
-	r := s.Do(ctx, wire.Atomic(ops...))[0]
+	return Resolve(ctx, s, w, s.Do(ctx, wire.Atomic(ops...))[0])
+}
+
+// Resolve is the second half of Write, for a caller who sent the transaction itself.
+func Resolve(ctx context.Context, s *wire.Session, w Witness, r *wire.Reply) Outcome {
 	if !r.Unanswered {
 		return outcome(r)
 	}

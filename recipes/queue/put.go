@@ -1,0 +1,88 @@
+package queue
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/recipes/internal/znode"
+)
+
+func (q *Consumer) put(ctx context.Context, stem string, items [][]byte) (err error) {
+	defer func() { err = q.dir.Error("put", err) }()
+	if q.dir.Invalid != nil || len(items) == 0 {
+		return q.dir.Invalid
+	}
+	ops := make([]wire.Op, len(items), len(items)+1)
+	for i, item := range items {
+		if ops[i], err = q.add(stem, item); err != nil {
+			return err
+		}
+	}
+	if q.limited {
+		return q.putWithinLimit(ctx, ops)
+	}
+	return q.dir.Run(ctx, func(s *wire.Session) error { return q.commitPut(ctx, s, ops) })
+}
+
+// add returns the operation that creates an item.
+func (q *Consumer) add(stem string, payloads ...[]byte) (wire.Op, error) {
+	data, err := q.dir.Scope.Encode(q.kind.encode(payloads...))
+	return q.dir.Create(q.itemPath(stem), data, zk.FlagSequence), err
+}
+
+// commitPut keeps its receipt in the lock directory, which Curator never lists. In the
+// queue's own it would count as an item, and stall a delay queue's consumers.
+func (q *Consumer) commitPut(ctx context.Context, s *wire.Session, ops []wire.Op) error {
+	o := q.dir.Once(ctx, s, q.locks, ops...)
+	switch missing := errors.Is(o.Err, zk.ErrNoNode); {
+	case missing && o.Refused == len(ops):
+		return q.dir.MakeDir(ctx, s, q.locks, q.kind.dirFlags())
+	case missing:
+		return q.dir.MakeDir(ctx, s, q.dir.Path, q.kind.dirFlags())
+	case errors.Is(o.Err, zk.ErrNodeExists):
+		return fmt.Errorf("the queue's sequence numbers have run out; drain it and delete its node: %w", o.Err)
+	}
+	return o.Err
+}
+
+// putWithinLimit rewrites the queue's own node along with each put, so that of two
+// producers who saw the same room only one gets it.
+func (q *Consumer) putWithinLimit(ctx context.Context, ops []wire.Op) error {
+	if len(ops) > q.limit {
+		return znode.BadArgument("%d items can never fit within the limit of %d", len(ops), q.limit)
+	}
+	done, err := q.dir.Scope.Pool().Turn(ctx, q.dir.Path)
+	if err != nil {
+		return err
+	}
+	defer done()
+	return q.dir.Follow(ctx, func(s *wire.Session, w *wire.Watcher) error {
+		start, r := time.Now(), s.Ask(ctx, wire.Get, q.dir.Path)
+		if errors.Is(r.Err, zk.ErrNoNode) {
+			return q.dir.MakeDir(ctx, s, q.dir.Path, q.kind.dirFlags())
+		} else if r.Err != nil {
+			return r.Err
+		}
+		if int(r.Stat.NumChildren)+len(ops) > q.limit {
+			listing := s.ReadWatched(ctx, wire.Children, q.dir.Path, w)
+			if err := znode.Failure(listing); err != nil {
+				return err
+			}
+			if n := len(q.kind.items(listing.Children)); n+len(ops) > q.limit {
+				znode.Pause(ctx, time.Duration(n)*listingCost) // Or a full queue is listed for each item that leaves.
+				return znode.ErrWait
+			}
+		}
+		err := q.commitPut(ctx, s, append(ops, wire.Op{Kind: wire.Set, Path: q.dir.Path, Data: r.Data, Version: r.Stat.Version}))
+		if errors.Is(err, zk.ErrBadVersion) {
+			znode.Pause(ctx, time.Since(start))
+			return znode.ErrAgain
+		}
+		return err
+	})
+}
