@@ -23,7 +23,7 @@ type Handler func(ctx context.Context, m Message) error
 // parallel work, call it from several goroutines.
 //
 // An item is acknowledged if handle returns nil, and requeued for [ErrRequeue]. Any other
-// error, or a panic, gives the item back and ends Consume.
+// error, or a panic, ends Consume and, unless delivery is at most once, gives the item back.
 //
 // While handle is quick, items are claimed and acknowledged in batches of about 10 ms of
 // work, so a crash repeats up to one batch. Items that have waited 100 ms behind a slow one
@@ -31,11 +31,15 @@ type Handler func(ctx context.Context, m Message) error
 func (q *Consumer) Consume(ctx context.Context, handle Handler) error {
 	patient, stop := linger(ctx)
 	defer stop()
+	if q.atMostOnce {
+		return q.consumeRemoved(ctx, patient, handle)
+	}
 	for size := 1; ; {
-		b, err := q.nextBatch(ctx, size)
+		c, err := q.obtain(ctx, size, true)
 		if err != nil {
-			return err
+			return q.dir.Error("consume", err)
 		}
+		b := &batch{claim: c, waiting: c.nodes}
 		if err := b.run(ctx, patient, handle); err != nil {
 			return q.dir.Error("consume", err)
 		}
@@ -44,10 +48,25 @@ func (q *Consumer) Consume(ctx context.Context, handle Handler) error {
 	}
 }
 
+// consumeRemoved takes one item at a time, since a crash would lose all of a batch.
+func (q *Consumer) consumeRemoved(ctx, patient context.Context, handle Handler) error {
+	for {
+		item, err := q.Take(ctx)
+		if err != nil {
+			return err
+		}
+		if err = handle(ctx, item.Message); errors.Is(err, ErrRequeue) {
+			err = item.Requeue(patient)
+		}
+		if err != nil {
+			return q.dir.Error("consume", err)
+		}
+	}
+}
+
 // A batch is a claim that Consume is working through.
 type batch struct {
 	*claim
-	removed *Item // in place of nodes, for delivery at most once
 
 	mu       sync.Mutex
 	finished []*node
@@ -57,29 +76,7 @@ type batch struct {
 	elapsed        time.Duration
 }
 
-func (q *Consumer) nextBatch(ctx context.Context, size int) (*batch, error) {
-	if q.atMostOnce {
-		item, err := q.Take(ctx)
-		if err != nil {
-			return nil, err
-		}
-		return &batch{claim: item.claim, removed: item}, nil
-	}
-	c, err := q.obtain(ctx, size, true)
-	if err != nil {
-		return nil, q.dir.Error("consume", err)
-	}
-	return &batch{claim: c, waiting: c.nodes}, nil
-}
-
 func (b *batch) run(ctx, patient context.Context, handle Handler) (err error) {
-	if b.removed != nil { // There is no claim to lose, and nothing to give back.
-		if err := handle(ctx, b.removed.Message); !errors.Is(err, ErrRequeue) {
-			return err
-		}
-		return b.q.put(patient, b.q.kind.requeueStem(b.nodes[0].entry), [][]byte{b.removed.Data})
-	}
-
 	work, cancel := context.WithCancelCause(ctx)
 	shed := make(chan error, 1)
 	go func() { shed <- b.supervise(work, patient, cancel) }()

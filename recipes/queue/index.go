@@ -132,7 +132,7 @@ func (x *index) pick(ctx context.Context, s *wire.Session, n int, since time.Tim
 				return picked, next, nil
 			}
 		}
-	} else if next = x.nextDue(); w != nil && !next.IsZero() && time.Now().Before(x.rationed) {
+	} else if next = x.nextDue(); w != nil && x.session == s && !next.IsZero() && time.Now().Before(x.rationed) {
 		// A watch costs a listing, and the items that are not due may be many.
 		return nil, slices.MinFunc([]time.Time{next, x.rationed}, time.Time.Compare), nil
 	}

@@ -56,7 +56,7 @@ func WithLimit(n int) Option { return func(o *options) { o.limit, o.limited = n,
 
 // WithAtMostOnce removes each item before it is delivered, so a crash can lose it. Use it
 // beside Curator consumers that have no lockPath, who see no claims: each item then goes to
-// one consumer only.
+// one consumer only. An item's Ack then does nothing, and Release and Requeue put it anew.
 func WithAtMostOnce() Option { return func(o *options) { o.atMostOnce = true } }
 
 // WithACL gives the queue's nodes, and parents created for them, this ACL in place of the client's.

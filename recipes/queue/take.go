@@ -29,6 +29,7 @@ type Item struct {
 	Message
 
 	claim   *claim
+	removed [][]byte // the payload, if the item has left the queue already
 	settled atomic.Bool
 }
 
@@ -50,11 +51,13 @@ func (q *Consumer) take(ctx context.Context, wait bool) (*Item, error) {
 			return item, nil
 		}
 		patient, stop := linger(ctx)
-		err = item.Ack(patient)
+		item.removed = c.nodes[0].payloads[:1]
+		c.nodes[0].advance()
+		err = c.settleNow(patient, c.nodes)
 		if stop(); err == nil {
 			return item, nil
 		} else if !errors.Is(err, ErrLost) {
-			return nil, err
+			return nil, q.dir.Error("take", err)
 		}
 	}
 }
@@ -93,22 +96,37 @@ func (q *Consumer) Peek(ctx context.Context) (m Message, err error) {
 }
 
 // Ack removes the item from the queue. It fails with [ErrLost] if the claim had ended.
-func (i *Item) Ack(ctx context.Context) error { return i.settle(ctx, "acknowledge", (*node).advance) }
+func (i *Item) Ack(ctx context.Context) error { return i.settle(ctx, acknowledge) }
 
 // Release gives the item back, in its place.
-func (i *Item) Release(ctx context.Context) error { return i.settle(ctx, "release", func(*node) {}) }
+func (i *Item) Release(ctx context.Context) error { return i.settle(ctx, release) }
 
 // Requeue gives the item back, behind the others of its priority or that are due. It keeps its id.
-func (i *Item) Requeue(ctx context.Context) error {
-	return i.settle(ctx, "requeue", func(n *node) { n.requeue = true })
-}
+func (i *Item) Requeue(ctx context.Context) error { return i.settle(ctx, requeue) }
 
-func (i *Item) settle(ctx context.Context, op string, mark func(*node)) error {
+type verdict string
+
+const (
+	acknowledge verdict = "acknowledge"
+	release     verdict = "release"
+	requeue     verdict = "requeue"
+)
+
+func (i *Item) settle(ctx context.Context, mark verdict) error {
 	if i.settled.Swap(true) {
 		return nil
 	}
-	mark(i.claim.nodes[0])
-	return i.claim.q.dir.Error(op, i.claim.settleNow(ctx, i.claim.nodes))
+	q, n := i.claim.q, i.claim.nodes[0]
+	if i.removed != nil {
+		if mark == acknowledge {
+			return nil
+		}
+		return q.put(ctx, q.kind.requeueStem(n.entry), i.removed)
+	}
+	if n.requeue = mark == requeue; mark == acknowledge {
+		n.advance()
+	}
+	return q.dir.Error(string(mark), i.claim.settleNow(ctx, i.claim.nodes))
 }
 
 // Lost returns a channel that is closed when the claim's session has ended. Another

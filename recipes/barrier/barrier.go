@@ -1,0 +1,95 @@
+// Package barrier holds processes back until a signal, or until enough of them have
+// arrived. It shares a path with Curator's DistributedBarrier and DistributedDoubleBarrier.
+//
+// Waits last through any outage or lost session, until their context ends.
+//
+// Waiting at a [Barrier] needs the right to read its node, and setting or removing it the
+// rights to create and delete in its parent. A [Double] needs the rights to read, create and
+// delete at its path, and to read the nodes below. Both create missing parents.
+package barrier
+
+import (
+	"context"
+	"errors"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/docent-go/docent/framework"
+	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/recipes/internal/znode"
+)
+
+// An Option configures a [Barrier] or a [Double].
+type Option func(*options)
+
+type options struct{ acl []framework.ACL }
+
+// WithACL gives the barrier's nodes, and parents created for them, this ACL in place of the client's.
+func WithACL(acl ...framework.ACL) Option { return func(o *options) { o.acl = acl } }
+
+func newRef(c *framework.Client, path string, opts []Option) znode.Ref {
+	var o options
+	for _, opt := range opts {
+		opt(&o)
+	}
+	ref := znode.New(c, path, o.acl)
+	if ref.IsRoot() {
+		ref.Refuse("a barrier needs a path below the root")
+	}
+	return ref
+}
+
+// A Barrier holds waiters back for as long as its node exists. The node is persistent, so
+// it outlives the process that set it.
+type Barrier struct{ node znode.Ref }
+
+// New returns the barrier at path. It does no I/O; a bad path fails the first call.
+func New(c *framework.Client, path string, opts ...Option) *Barrier {
+	return &Barrier{newRef(c, path, opts)}
+}
+
+// Set raises the barrier, unless it is up. Like Remove, it takes effect once even if its
+// reply is lost, so a retry cannot undo what another client did in between. An error means
+// that it had no effect, unless it matches framework.ErrOutcomeUnknown.
+func (b *Barrier) Set(ctx context.Context) error {
+	return b.node.Error("set barrier", b.node.Run(ctx, func(s *wire.Session) error {
+		parent, _ := wire.Split(b.node.Path)
+		switch err := b.node.Once(ctx, s, parent, b.node.Create(b.node.Path, nil, zk.FlagPersistent)).Err; {
+		case errors.Is(err, zk.ErrNoNode):
+			return b.node.MakeDir(ctx, s, parent, zk.FlagContainer)
+		case errors.Is(err, zk.ErrNodeExists):
+			return nil
+		default:
+			return err
+		}
+	}))
+}
+
+// Remove lets the waiters through. It is no error if the barrier is not up.
+func (b *Barrier) Remove(ctx context.Context) error {
+	return b.node.Error("remove barrier", b.node.Run(ctx, func(s *wire.Session) error {
+		parent, _ := wire.Split(b.node.Path)
+		return wire.IgnoreMissing(b.node.Once(ctx, s, parent, znode.Delete(b.node.Path)).Err)
+	}))
+}
+
+// Wait returns once the barrier has been down at some moment since the call, even if it was
+// set again before this client could look.
+func (b *Barrier) Wait(ctx context.Context) error {
+	var raised int64 // the zxid that created the node
+	return b.node.Error("wait at barrier", b.node.Follow(ctx, func(s *wire.Session, w *wire.Watcher) error {
+		// A server that lags, or is cut off, may not know of the barrier yet. A transaction
+		// is judged by the leader, and the session's later reads are no older than it.
+		if raised == 0 {
+			if o := znode.Send(ctx, s, znode.Check(b.node.Path)); o.Err != nil {
+				return wire.IgnoreMissing(o.Err)
+			}
+		}
+		r := s.Do(ctx, znode.Read(wire.Get, b.node.Path, w))[0]
+		if r.Err != nil || raised != 0 && r.Stat.Czxid != raised {
+			return znode.Failure(r)
+		}
+		raised = r.Stat.Czxid
+		return znode.ErrWait
+	}))
+}
