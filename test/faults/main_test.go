@@ -19,6 +19,7 @@ import (
 var (
 	seedFlag = flag.Uint64("seed", 0, "seed of the first round (default 1, or at random for a soak)")
 	soakFlag = flag.Duration("soak", 0, "how long TestSoak goes on starting rounds")
+	keepFlag = flag.Bool("keep", false, "keep the histories of tests that pass too")
 )
 
 func TestMain(m *testing.M) {

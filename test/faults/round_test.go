@@ -156,7 +156,7 @@ func (r *round) create(ctx context.Context, path, data string) string {
 func record(t *testing.T, seed uint64, ensemble *zktest.Ensemble) *history.History {
 	h := history.New(margin)
 	t.Cleanup(func() {
-		if h.Close(); !t.Failed() {
+		if h.Close(); !t.Failed() && !*keepFlag {
 			return
 		}
 		dir := must(os.MkdirTemp("", fmt.Sprintf("docent-faults-%d-", seed)))(t)
