@@ -117,6 +117,7 @@ func (d *dialer) failed(server string, err error) error {
 	if s.ctx.Err() != nil {
 		return err
 	}
+	err = certificateError(err)
 	s.config.Log.Debug("cannot connect to ZooKeeper", "server", server, "error", err)
 	d.failures = append(d.failures, fmt.Errorf("%s: %w", server, err))
 	over := len(d.round) == 0
@@ -134,6 +135,18 @@ func (d *dialer) failed(server string, err error) error {
 func (d *dialer) succeeded(server string) {
 	d.round, d.failures, d.rounds = nil, nil, 0
 	d.server, d.connected = server, time.Now()
+}
+
+// certificateError makes either side's refusal of a certificate match zk.ErrAuthFailed.
+// Under TLS 1.3 the server's refusal comes after the TLS handshake, in place of its first reply.
+func certificateError(err error) error {
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return alias(err.Error(), zk.ErrAuthFailed)
+	}
+	if alert, ok := errors.AsType[*net.OpError](err); ok && alert.Op == "remote error" && strings.Contains(alert.Error(), "certificate") {
+		return alias("the server wants a client certificate that it trusts: "+alert.Error(), zk.ErrAuthFailed)
+	}
+	return err
 }
 
 func timedOut(err error) bool {
@@ -173,9 +186,6 @@ func (c *Config) connect(ctx context.Context, server string) (net.Conn, error) {
 	secure := tls.Client(conn, config)
 	if err := secure.HandshakeContext(ctx); err != nil {
 		_ = conn.Close()
-		if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-			return nil, alias(err.Error(), zk.ErrAuthFailed)
-		}
 		return nil, fmt.Errorf("TLS handshake: %w", err)
 	}
 	return secure, nil

@@ -14,11 +14,10 @@ import (
 // ParseServers reads a connect string such as "a:2181, b, [::1]/app". It returns
 // each server once as host:port, and the chroot, which is "" if there is none.
 func ParseServers(text string) (servers []string, chroot string, err error) {
-	if strings.Contains(strings.SplitN(trimScheme(strings.TrimSpace(text)), "/", 2)[0], "@") {
-		// The text is not quoted: it may hold a password.
-		return nil, "", errors.New("connect string: credentials do not belong in it")
-	}
 	fail := func(format string, args ...any) ([]string, string, error) {
+		if strings.Contains(text, "@") { // It is not quoted, since it may hold a password.
+			return nil, "", errors.New("connect string: it takes hosts, ports and a chroot, and no credentials")
+		}
 		return nil, "", fmt.Errorf("connect string %q: %w", text, fmt.Errorf(format, args...))
 	}
 	for item := range strings.SplitSeq(text, ",") {
