@@ -10,7 +10,7 @@ root=$(mktemp -d)
 trap 'rm -rf "$root"' EXIT
 
 # Links are followed, as many of them lead to other packages' directories.
-add() { cp --parents --dereference --preserve=mode --target-directory "$root" "$@"; }
+add() { (cd / && cp --parents --dereference --target-directory "$root" "${@#/}"); }
 
 find -L "$jre/bin/java" "$jre/conf" "$jre/lib" -type f ! -name src.zip ! -name ct.sym ! -name '*_nocoops.jsa' |
 	while read -r file; do add "$file"; done

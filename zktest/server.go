@@ -101,7 +101,7 @@ func useExisting(ctx context.Context, setting string) (*Server, error) {
 
 func (s *Server) create(ctx context.Context, c *launch.Config, spec launch.Spec) (err error) {
 	if c.Container != nil {
-		s.instance, err = c.Container(ctx, c.Image, spec)
+		s.instance, err = c.Container(ctx, spec)
 	} else {
 		s.instance, err = newProcess(spec)
 	}

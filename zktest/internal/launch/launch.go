@@ -22,9 +22,8 @@ type Config struct {
 	Properties []string         // name=value, for the JVM
 	Sequences  map[string]int32 // directory to its next sequence number
 
-	// Container, if set, runs servers in place of a child process, from Image.
-	Container func(ctx context.Context, image string, spec Spec) (Instance, error)
-	Image     string
+	// Container, if set, runs servers in place of a child process.
+	Container func(context.Context, Spec) (Instance, error)
 }
 
 // A Spec describes one server.
