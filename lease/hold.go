@@ -107,6 +107,9 @@ func (g *grant) end(reason error) {
 	if !released && !errors.Is(reason, ErrLost) {
 		reason = fmt.Errorf("%w: %w", ErrLost, reason)
 	}
+	if errors.Is(reason, ErrUnavailable) {
+		reason = outageError{reason}
+	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for _, l := range g.leases {
@@ -114,6 +117,15 @@ func (g *grant) end(reason error) {
 		l.released = l.released || released
 	}
 }
+
+// An outageError is a loss that an outage caused. It matches all that its reason does
+// except [ErrUnavailable], from which a caller of [Do] would conclude that nothing ran.
+type outageError struct{ error }
+
+func (e outageError) Is(target error) bool {
+	return target != ErrUnavailable && errors.Is(e.error, target)
+}
+func (e outageError) As(target any) bool { return errors.As(e.error, target) }
 
 // innermost is the context key of [FromContext].
 type innermost struct{}

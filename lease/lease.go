@@ -16,7 +16,8 @@ import (
 var (
 	// ErrBusy means that an attempt that may not wait saw another holder or an earlier waiter.
 	ErrBusy = errors.New("lease: held by another")
-	// ErrUnavailable means that the store could not be reached, so nothing is known about holders.
+	// ErrUnavailable means that the store could not be reached, so nothing is known
+	// about holders. It comes only from an acquire: a hold that an outage ends is [ErrLost].
 	ErrUnavailable = errors.New("lease: store unavailable")
 	// ErrLost means that a hold ended without being released.
 	ErrLost = errors.New("lease: lost")

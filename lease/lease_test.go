@@ -3,6 +3,8 @@ package lease_test
 import (
 	"context"
 	"errors"
+	"fmt"
+	"net"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -103,6 +105,16 @@ func TestLostLeaseSaysWhyAndIsStillFreed(t *testing.T) {
 	}
 	assert.EqualValues(t, 1, f.releases.Load())
 	require.NoError(t, f.lease.Release(t.Context()))
+}
+
+func TestLossInAnOutageDoesNotLookLikeAFailedAcquire(t *testing.T) {
+	f := newFake(t.Context(), time.Hour)
+	f.end(fmt.Errorf("%w: %w", lease.ErrUnavailable, &net.OpError{Op: "read", Err: errStore}))
+	err := f.lease.Release(t.Context())
+	require.ErrorIs(t, err, lease.ErrLost)
+	require.ErrorIs(t, err, errStore)
+	require.ErrorAs(t, err, new(*net.OpError))
+	require.NotErrorIs(t, err, lease.ErrUnavailable)
 }
 
 func TestReleaseAfterTheDeadlineIsALossThoughTheStoreHasNotSaidSo(t *testing.T) {
