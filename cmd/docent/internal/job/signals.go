@@ -1,0 +1,50 @@
+//go:build unix
+
+package job
+
+import (
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// catch relays to c the signals that ask a process to end or to act. One that was
+// ignored from the start, as under nohup, stays ignored, for the job too.
+func catch(c chan<- os.Signal) {
+	for _, sig := range []os.Signal{
+		syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM,
+	} {
+		if !signal.Ignored(sig) {
+			signal.Notify(c, sig)
+		}
+	}
+}
+
+// survive makes signals harmless. Unlike ignoring them, it is not inherited.
+func survive(signals ...os.Signal) { signal.Notify(make(chan os.Signal, 1), signals...) }
+
+// A SignalError means that a signal ended a wait.
+type SignalError struct{ Signal syscall.Signal }
+
+func (e *SignalError) Error() string { return e.Signal.String() }
+
+// Interrupt ends this process by SIGINT if a shell on a terminal is waiting for it, and
+// otherwise returns. A shell abandons a loop or a script only if Ctrl-C killed the command,
+// not if that exited with 130. With group, the rest of this process's group gets the
+// signal too, as it would have had the job not held the terminal.
+func Interrupt(group bool) {
+	session, _ := unix.Getsid(0)
+	if session == os.Getpid() || openTerminal().foreground() != syscall.Getpgrp() {
+		return
+	}
+	target := os.Getpid()
+	if group {
+		target = 0
+	}
+	signal.Reset(syscall.SIGINT)
+	_ = syscall.Kill(target, syscall.SIGINT)
+	time.Sleep(100 * time.Millisecond) // Another thread may be the one to receive it.
+}
