@@ -69,7 +69,7 @@ func chart(p page) []byte {
 		fmt.Fprintf(&svg, `<rect x="%d" y="%d" width="%d" height="%d" fill="%s" fill-opacity="%g"/>`+"\n", x, y, w, h, colour, opacity)
 	}
 	fmt.Fprintf(&svg, `<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" viewBox="0 0 %[1]d %[2]d" font-family="sans-serif">`+"\n", width, bottom+10)
-	text(width/2, 22, 16, "middle", "Docent's speed as a multiple of the faster of Curator and go-zookeeper")
+	text(width/2, 22, 16, "middle", "Docent's speed as a multiple of the best peer's, on the same ZooKeeper")
 	for i, n := range networks {
 		rect(left+110*i, 36, bar, bar, legend[n].colour, 1)
 		text(left+110*i+16, 46, 13, "start", legend[n].label)

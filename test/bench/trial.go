@@ -161,6 +161,9 @@ func (l *lab) interleave(ctx context.Context, w workload, n network) (map[worker
 			if err != nil {
 				return nil, err
 			}
+			if round > 0 && reply.Count == 0 {
+				return nil, fmt.Errorf("%s finished nothing in %v; raise -duration", t.job.Contender, d)
+			}
 			if round > 0 {
 				figures[t.job.Contender] = append(figures[t.job.Contender], w.figure.of(reply))
 			}

@@ -322,6 +322,11 @@ public class Curator {
         }
     }
 
+    int children(CuratorFramework client) throws Exception {
+        Stat stat = client.checkExists().forPath(job.Path);
+        return stat == null ? 0 : stat.getNumChildren();
+    }
+
     Run handoff() throws Exception {
         var clients = connect(job.Clients);
         var line = new Line();
@@ -330,9 +335,7 @@ public class Curator {
                 var mine = newLock(clients.get(joined % job.Clients), job.Kind, job.Path);
                 tasks.add(start(joined, i -> line.stand(mine)));
             }
-            for (Stat dir; !failed() && ((dir = clients.get(0).checkExists().forPath(job.Path)) == null || dir.getNumChildren() < joined); ) {
-                Thread.sleep(1);
-            }
+            while (!failed() && children(clients.get(0)) < joined) Thread.sleep(1);
         }
         line.awaitParked();
         return request -> {
@@ -410,12 +413,12 @@ public class Curator {
         var reply = new Reply();
         Set<Long> seen = ConcurrentHashMap.newKeySet();
         var closing = new AtomicBoolean();
-        var left = new CountDownLatch(job.Size);
+        var delivered = new CountDownLatch(job.Size);
         var consumer = new QueueConsumer<byte[]>() {
             public void consumeMessage(byte[] item) {
                 // Closing one consumer rightly gives its item to another.
                 check(seen.add(ByteBuffer.wrap(item).getLong()) || closing.get(), "an item was delivered twice");
-                left.countDown();
+                delivered.countDown();
             }
             public void stateChanged(CuratorFramework client, ConnectionState state) {}
         };
@@ -423,15 +426,19 @@ public class Curator {
             public byte[] serialize(byte[] item) { return item; }
             public byte[] deserialize(byte[] item) { return item; }
         };
+        var onlooker = connect(1).get(0);
         var queues = new ArrayList<DistributedQueue<byte[]>>();
         for (var client : connect(job.Clients)) {
             queues.add(QueueBuilder.builder(client, consumer, raw, job.Path).lockPath(job.Path + "-locks").buildQueue());
         }
         long began = System.nanoTime();
         together(queues.size(), i -> queues.get(i).start());
-        left.await(request.Run, NANOSECONDS);
-        reply.Count = seen.size();
-        reply.Elapsed = System.nanoTime() - began;
+        delivered.await(request.Run, NANOSECONDS);
+        do {
+            reply.Count = job.Size - children(onlooker);
+            reply.Elapsed = System.nanoTime() - began;
+        } while (reply.Count < job.Size && reply.Elapsed < request.Run);
+        check(seen.size() >= reply.Count, "items went undelivered");
         closing.set(true);
         for (var queue : queues) queue.close();
         disconnect();

@@ -1,6 +1,8 @@
 package worker
 
 import (
+	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"sync"
@@ -8,6 +10,7 @@ import (
 
 	"github.com/docent-go/docent/recipes/cache"
 	"github.com/docent-go/docent/recipes/counter"
+	"github.com/docent-go/docent/recipes/queue"
 )
 
 // plain reads or writes a node that exists.
@@ -30,14 +33,21 @@ type tally struct {
 	seen map[int64]bool
 }
 
-func (t *tally) add(n int64) error {
+// add returns how many there now are.
+func (t *tally) add(n int64) (int, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.seen[n] {
-		return fmt.Errorf("%d turned up twice", n)
+		return 0, fmt.Errorf("%d turned up twice", n)
 	}
 	t.seen[n] = true
-	return nil
+	return len(t.seen), nil
+}
+
+func (t *tally) len() int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return len(t.seen)
 }
 
 func count(t *trial) run {
@@ -48,15 +58,15 @@ func count(t *trial) run {
 	c, values := counter.NewInt64(sessions[0].(docent).Client, t.Path), tally{seen: map[int64]bool{}}
 	add := func() error {
 		value, err := c.Add(t.ctx, 1)
-		if err != nil {
-			return err
+		if err == nil {
+			_, err = values.add(value)
 		}
-		return values.add(value)
+		return err
 	}
 	return func(r Request) Reply {
 		reply := t.repeat(r.Run, func(int) (time.Duration, bool) { return t.timed(add) })
-		if total, err := c.Get(t.ctx); t.ok(err) && total != int64(len(values.seen)) {
-			t.fail(fmt.Errorf("the counter is %d after %d adds", total, len(values.seen)))
+		if total, err := c.Get(t.ctx); t.ok(err) && total != int64(values.len()) {
+			t.fail(fmt.Errorf("the counter is %d after %d adds", total, values.len()))
 		}
 		return reply
 	}
@@ -84,4 +94,49 @@ func load(t *trial) run {
 	}
 }
 
-func drain(t *trial) run { t.fail(errors.New("todo")); return nil }
+// drain counts the items that are gone from the server, since one that has been delivered
+// may still await its acknowledgement. A further session does the counting.
+func drain(t *trial) run {
+	return func(r Request) Reply {
+		defer t.disconnect()
+		sessions := t.connect(t.Clients + 1)
+		if t.failed() {
+			return Reply{}
+		}
+		ctx, stop := context.WithCancel(t.ctx)
+		var consumers sync.WaitGroup
+		defer consumers.Wait()
+		defer stop()
+
+		items, delivered := tally{seen: map[int64]bool{}}, make(chan struct{})
+		handle := func(_ context.Context, m queue.Message) error {
+			n, err := items.add(int64(binary.BigEndian.Uint64(m.Data)))
+			if err == nil && n == t.Size {
+				close(delivered)
+			}
+			return err
+		}
+		watch := startWatch()
+		for _, s := range sessions[1:] {
+			consumers.Go(func() {
+				if err := queue.New(s.(docent).Client, t.Path).Consume(ctx, handle); ctx.Err() == nil {
+					t.fail(err)
+				}
+			})
+		}
+		select {
+		case <-delivered:
+		case <-time.After(r.Run):
+		case <-t.ctx.Done():
+		}
+		for {
+			left, err := sessions[0].(nodes).children(t.ctx, t.Path)
+			if !t.ok(err) || left == 0 || time.Since(watch.began) >= r.Run {
+				if items.len() < t.Size-left {
+					t.fail(errors.New("items went undelivered"))
+				}
+				return watch.stop(t.Size - left)
+			}
+		}
+	}
+}

@@ -121,7 +121,10 @@ func handoff(t *trial) run {
 			mine := t.newLock(sessions[joined%t.Clients], t.Kind, t.Path)
 			t.tasks.Go(func() { l.stand(t, mine) })
 		}
-		for !t.failed() && sessions[0].(nodes).children(t.ctx, t.Path) < joined {
+		for !t.failed() {
+			if n, err := sessions[0].(nodes).children(t.ctx, t.Path); !t.ok(err) || n >= joined {
+				break
+			}
 			time.Sleep(time.Millisecond)
 		}
 	}

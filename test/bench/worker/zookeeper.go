@@ -33,7 +33,7 @@ type lock interface {
 type nodes interface {
 	get(ctx context.Context, path string) error
 	set(ctx context.Context, path string, data []byte) error
-	children(ctx context.Context, path string) int // 0 if it cannot tell
+	children(ctx context.Context, path string) (int, error) // none for a missing node
 }
 
 func dial(ctx context.Context, job Job, servers string) (session, error) {
@@ -82,11 +82,15 @@ func (d docent) set(ctx context.Context, path string, data []byte) error {
 	return err
 }
 
-func (d docent) children(ctx context.Context, path string) int {
-	if exists, stat, _ := d.Exists(ctx, path); exists {
-		return int(stat.NumChildren)
+func (d docent) children(ctx context.Context, path string) (int, error) {
+	return numChildren(d.Exists(ctx, path))
+}
+
+func numChildren(exists bool, stat *zk.Stat, err error) (int, error) {
+	if err != nil || !exists {
+		return 0, err
 	}
-	return 0
+	return int(stat.NumChildren), nil
 }
 
 // leased is any of Docent's locks.
@@ -155,11 +159,8 @@ func (b bare) set(_ context.Context, path string, data []byte) error {
 	return err
 }
 
-func (b bare) children(_ context.Context, path string) int {
-	if exists, stat, _ := b.Exists(path); exists {
-		return int(stat.NumChildren)
-	}
-	return 0
+func (b bare) children(_ context.Context, path string) (int, error) {
+	return numChildren(b.Exists(path))
 }
 
 // floor does the one write that no lock can do without.
