@@ -8,6 +8,7 @@ import (
 	"net"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -32,8 +33,9 @@ type Instance struct {
 	Address string // a host name or an IP address
 	Port    int    // 0 for none
 	SSLPort int    // 0 for none
-	// Payload is any JSON value. Java reads an object as a Map, unless its field "@class"
-	// names a class. An array must have Java's form, ["java.util.ArrayList", [...]].
+	// Payload is any JSON value. Java reads an array as an ArrayList, and an object as a
+	// Map unless its field "@class" names a class. Java's other types keep Jackson's form,
+	// such as ["java.lang.Long", 5].
 	Payload    json.RawMessage
 	Registered time.Time // kept to the millisecond
 	Type       Type
@@ -92,7 +94,7 @@ func (in Instance) MarshalJSON() (data []byte, err error) {
 	if r.URISpec, err = parseURISpec(in.URISpec); err != nil {
 		return nil, err
 	}
-	if r.Payload, err = checkPayload(in.Payload); err != nil {
+	if r.Payload, err = storedPayload(in.Payload); err != nil {
 		return nil, err
 	}
 	if !in.Registered.IsZero() {
@@ -113,14 +115,29 @@ func optionalPort(port int) (*int, error) {
 	return &port, nil
 }
 
-func checkPayload(payload json.RawMessage) (json.RawMessage, error) {
+// listClass goes before an array. Java reads any array as a class's name and a value.
+const listClass = "java.util.ArrayList"
+
+func storedPayload(payload json.RawMessage) (json.RawMessage, error) {
 	if payload = bytes.TrimSpace(payload); len(payload) == 0 {
 		return nil, nil
 	}
 	if !json.Valid(payload) {
 		return nil, errors.New("the payload is not JSON")
 	}
+	if class, _ := splitClass(payload); payload[0] == '[' && !strings.HasPrefix(class, "java.") {
+		return fmt.Appendf(nil, "[%q,%s]", listClass, payload), nil
+	}
 	return payload, nil
+}
+
+// splitClass takes apart an array of a string and one more value.
+func splitClass(payload json.RawMessage) (class string, value json.RawMessage) {
+	var pair []json.RawMessage
+	if json.Unmarshal(payload, &pair) != nil || len(pair) != 2 || json.Unmarshal(pair[0], &class) != nil {
+		return "", nil
+	}
+	return class, pair[1]
 }
 
 // UnmarshalJSON is as lenient as Curator: fields may be missing, null or unknown.
@@ -139,7 +156,9 @@ func (in *Instance) UnmarshalJSON(data []byte) error {
 	if r.SSLPort != nil {
 		in.SSLPort = *r.SSLPort
 	}
-	if string(r.Payload) != "null" {
+	if class, list := splitClass(r.Payload); class == listClass {
+		in.Payload = list
+	} else if string(r.Payload) != "null" {
 		in.Payload = r.Payload
 	}
 	if r.Registered != 0 {
