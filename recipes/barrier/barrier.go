@@ -5,7 +5,7 @@
 //
 // Waiting at a [Barrier] needs the right to read its node, and setting or removing it the
 // rights to create and delete in its parent. A [Double] needs the rights to read, create and
-// delete at its path, and to read the nodes below. Both create missing parents.
+// delete at its path, and to read and write the nodes below. Both create missing parents.
 package barrier
 
 import (

@@ -41,8 +41,9 @@ type Member struct {
 	session *wire.Session // the last in which its node may have been made
 	joined  int64         // the zxid that created its first node
 
-	round   int64 // the zxid that created its round's ready node
-	horizon int64 // nodes created up to this zxid are known to be of its round
+	round   int64           // the zxid that created its round's ready node
+	horizon int64           // up to this zxid, the round is known to have been under way
+	fellows map[string]bool // names known to be inside the round
 	left    atomic.Bool
 }
 
@@ -60,19 +61,23 @@ func (d *Double) Enter(ctx context.Context) (*Member, error) {
 func (m *Member) path() string { return wire.Join(m.barrier.dir.Path, m.name) }
 
 func (m *Member) enter(ctx context.Context, s *wire.Session, w *wire.Watcher) error {
-	if err := m.join(ctx, s, w); err != nil {
+	created, err := m.join(ctx, s, w)
+	if err != nil {
 		return err
 	}
 	v, err := m.barrier.look(ctx, s, w)
 	if err != nil {
 		return err
 	}
-	begun, err := m.begun(ctx, s, v)
+	admitted, err := m.admit(ctx, s, v, created)
 	switch {
 	case err != nil:
 		return err
-	case begun:
-		m.round, m.horizon = v.ready, max(v.ready, v.zxid)
+	case admitted:
+		m.round, m.horizon, m.fellows = v.ready, max(v.ready, v.zxid), map[string]bool{m.name: true}
+		if v.zxid <= v.ready {
+			m.remember(v.members)
+		}
 		return nil
 	case len(v.members) >= m.barrier.size:
 		return m.begin(ctx, s, v)
@@ -85,27 +90,28 @@ func (m *Member) enter(ctx context.Context, s *wire.Session, w *wire.Watcher) er
 	return znode.ErrWait
 }
 
-// join sees to it that the member's node exists in this session, and watches it.
-func (m *Member) join(ctx context.Context, s *wire.Session, w *wire.Watcher) error {
+// join sees to it that the member's node exists in this session, watches it, and returns
+// the zxid that created it.
+func (m *Member) join(ctx context.Context, s *wire.Session, w *wire.Watcher) (int64, error) {
 	m.session = s
 	create := m.barrier.dir.Create(m.path(), nil, zk.FlagEphemeral)
 	replies := s.Do(ctx, wire.Atomic(create), znode.Read(wire.Get, m.path(), w))
 	switch made, own := replies[0], replies[1]; {
 	case errors.Is(made.Err, zk.ErrNoNode):
-		return m.barrier.dir.MakeDir(ctx, s, m.barrier.dir.Path, zk.FlagContainer)
+		return 0, m.barrier.dir.MakeDir(ctx, s, m.barrier.dir.Path, zk.FlagContainer)
 	case made.Err != nil && !errors.Is(made.Err, zk.ErrNodeExists):
-		return made.Err
+		return 0, made.Err
 	case own.Err != nil:
-		return again(own.Err)
+		return 0, again(own.Err)
 	default:
 		if m.joined == 0 {
 			m.joined = own.Stat.Czxid
 		}
 		// The name is the same in every session, or a member could be counted twice.
 		if own.Stat.EphemeralOwner != s.ID() {
-			return again(znode.Send(ctx, s, znode.Delete(m.path()), create).Err)
+			return 0, again(znode.Send(ctx, s, znode.Delete(m.path()), create).Err)
 		}
-		return nil
+		return own.Stat.Czxid, nil
 	}
 }
 
@@ -138,29 +144,44 @@ func (d *Double) look(ctx context.Context, s *wire.Session, w *wire.Watcher) (v 
 	return v, znode.Failure(replies...)
 }
 
-// olderThan returns those of members whose nodes exist and were created up to zxid.
-func (d *Double) olderThan(ctx context.Context, s *wire.Session, members []string, zxid int64) (older []string, err error) {
+// filter returns those of members whose nodes exist and satisfy keep.
+func (d *Double) filter(ctx context.Context, s *wire.Session, members []string, keep func(name string, stat *zk.Stat) bool) (kept []string, err error) {
 	calls := make([]*wire.Call, len(members))
 	for i, name := range members {
 		calls[i] = znode.Read(wire.Exists, wire.Join(d.dir.Path, name), nil)
 	}
 	replies := s.Do(ctx, calls...)
 	for i, r := range replies {
-		if r.Err == nil && r.Stat.Czxid <= zxid {
-			older = append(older, members[i])
+		if r.Err == nil && keep(members[i], r.Stat) {
+			kept = append(kept, members[i])
 		}
 	}
-	return older, znode.Failure(replies...)
+	return kept, znode.Failure(replies...)
 }
 
-// begun reports whether a round is under way. The ready node is persistent, so it may be
-// left over from a round whose members crashed: it counts only while one of them remains.
-func (m *Member) begun(ctx context.Context, s *wire.Session, v view) (bool, error) {
-	if v.ready == 0 || v.ready > m.joined {
+// admit reports whether a round is under way, and makes the member part of it.
+//
+// The ready node is persistent, so it may be left over from a round whose members crashed.
+// It counts only while someone is inside: a member older than it, or a latecomer, who shows
+// that it was admitted by writing to its node.
+func (m *Member) admit(ctx context.Context, s *wire.Session, v view, created int64) (bool, error) {
+	if v.ready == 0 || v.ready > created {
 		return v.ready != 0, nil
 	}
-	founders, err := m.barrier.olderThan(ctx, s, v.members, v.ready)
-	return len(founders) > 0, err
+	ops := []wire.Op{{Kind: wire.Set, Path: m.path(), Version: wire.AnyVersion}}
+	if v.ready < m.joined { // Otherwise the round began while it waited in an earlier session.
+		inside, err := m.barrier.filter(ctx, s, v.members, func(_ string, stat *zk.Stat) bool {
+			return stat.Czxid < v.ready || stat.Version > 0
+		})
+		if len(inside) == 0 || err != nil {
+			return false, err
+		}
+		ops = append(ops, znode.Check(wire.Join(m.barrier.dir.Path, inside[0])))
+	}
+	if err := znode.Send(ctx, s, ops...).Err; err != nil {
+		return false, again(err)
+	}
+	return true, nil
 }
 
 // begin makes the ready node, provided that enough members are still there at that moment.
@@ -179,3 +200,9 @@ func (m *Member) begin(ctx context.Context, s *wire.Session, v view) error {
 
 // newName returns a bare UUID, as Curator's members have.
 func newName() string { return wire.NewProtection()[len("_c_") : wire.ProtectionSize-1] }
+
+// isDocent reports whether a member's name is from newName.
+func isDocent(name string) bool {
+	_, docent := wire.Protection("_c_" + name + "-")
+	return docent
+}

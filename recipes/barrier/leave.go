@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/go-zookeeper/zk"
+
 	"github.com/docent-go/docent/internal/wire"
 	"github.com/docent-go/docent/recipes/internal/znode"
 )
@@ -49,16 +51,14 @@ func (m *Member) Leave(ctx context.Context) error {
 
 // leave follows Curator's order, on which its members rely: the lowest name stays until it
 // is alone, and the others go at once and watch it.
-func (m *Member) leave(ctx context.Context, s *wire.Session, w *wire.Watcher, v view) (err error) {
-	d, fellows := m.barrier, v.members
-	if v.ready == m.round {
-		m.horizon = max(m.horizon, v.zxid)
-	} else if fellows, err = d.olderThan(ctx, s, fellows, m.horizon); err != nil {
-		return err // Those who are back for the next round must not be waited for.
+func (m *Member) leave(ctx context.Context, s *wire.Session, w *wire.Watcher, v view) error {
+	fellows, err := m.inside(ctx, s, v)
+	if err != nil {
+		return err
 	}
 	present := slices.Contains(fellows, m.name)
 	if len(fellows) == 0 || present && len(fellows) == 1 {
-		return m.finish(ctx, s, v)
+		return m.finish(ctx, s, v, v.ready == m.round)
 	}
 	awaited := fellows[0]
 	if awaited == m.name {
@@ -68,20 +68,44 @@ func (m *Member) leave(ctx context.Context, s *wire.Session, w *wire.Watcher, v 
 			return err
 		}
 	}
-	r := s.Do(ctx, znode.Read(wire.Get, wire.Join(d.dir.Path, awaited), w))[0]
-	if r.Err != nil || v.ready == m.round && r.Stat.Czxid > m.horizon {
+	r := s.Do(ctx, znode.Read(wire.Get, wire.Join(m.barrier.dir.Path, awaited), w))[0]
+	if r.Err != nil || r.Stat.Czxid > m.horizon { // Curator's members keep their names from round to round.
+		delete(m.fellows, awaited)
 		return again(r.Err)
 	}
 	return znode.ErrWait
 }
 
-// finish deletes the member's node, and the ready node with it if nobody else is there.
-func (m *Member) finish(ctx context.Context, s *wire.Session, v view) error {
+// inside returns the members of the round who remain. Those who came too late for it, or are
+// back for the next, must not be waited for. Curator's latecomers always get in.
+func (m *Member) inside(ctx context.Context, s *wire.Session, v view) ([]string, error) {
+	if v.ready == m.round {
+		m.horizon = max(m.horizon, v.zxid)
+	} else {
+		clear(m.fellows)
+	}
+	strangers := slices.DeleteFunc(slices.Clone(v.members), func(name string) bool { return m.fellows[name] })
+	found, err := m.barrier.filter(ctx, s, strangers, func(name string, stat *zk.Stat) bool {
+		return stat.Czxid < m.round || stat.Czxid <= m.horizon && (stat.Version > 0 || !isDocent(name))
+	})
+	m.remember(found)
+	return slices.DeleteFunc(slices.Clone(v.members), func(name string) bool { return !m.fellows[name] }), err
+}
+
+func (m *Member) remember(fellows []string) {
+	for _, name := range fellows {
+		m.fellows[name] = true
+	}
+}
+
+// finish deletes the member's node, and the ready node with it if its round is over or
+// nobody else is there.
+func (m *Member) finish(ctx context.Context, s *wire.Session, v view, over bool) error {
 	var ops []wire.Op
 	if slices.Contains(v.members, m.name) {
 		ops = append(ops, znode.Delete(m.path()))
 	}
-	if v.ready != 0 && v.ready <= max(v.zxid, m.round) && len(v.members) == len(ops) {
+	if over || v.ready != 0 && v.ready <= v.zxid && len(v.members) == len(ops) {
 		ops = append(ops, znode.Delete(m.barrier.ready))
 	}
 	if len(ops) == 0 {
@@ -108,7 +132,7 @@ func (m *Member) withdraw() {
 			if err != nil {
 				return err
 			}
-			return m.finish(ctx, s, v)
+			return m.finish(ctx, s, v, false)
 		}))
 	})
 }
