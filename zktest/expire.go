@@ -17,27 +17,29 @@ var ErrNoSession = errors.New("no such session")
 // are gone, and its client learns of an expiry on reconnecting. In an ensemble,
 // any member that serves clients can expire any session.
 func (s *Server) Expire(sessionID int64) error {
-	ctx, cancel := context.WithTimeout(context.Background(), commandTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), 3*commandTimeout)
 	defer cancel()
 	// Attaching disconnects the session's client, which may come back and
-	// displace us before the close takes effect. So insist.
-	var attached bool
+	// displace us before the close takes effect, or before we hear that it has.
+	// So insist, and after such an attempt take a missing session for success.
+	var inDoubt bool
 	var last error
 	err := poll(ctx, func() (bool, error) {
 		last = s.converse(ctx, commandTimeout, func(conn net.Conn) error {
-			return closeSession(conn, sessionID, &attached)
+			err := closeSession(conn, sessionID)
+			inDoubt = inDoubt || !errors.Is(err, ErrNoSession)
+			return err
 		})
 		return last == nil || errors.Is(last, ErrNoSession), nil
 	})
-	if err != nil || last != nil && !attached {
+	if err != nil || last != nil && !inDoubt {
 		return fmt.Errorf("zktest: expire session %#x: %w", sessionID, last)
 	}
 	return nil
 }
 
-// closeSession attaches to a session and closes it. It sets attached if the
-// close may have taken effect.
-func closeSession(conn net.Conn, id int64, attached *bool) error {
+// closeSession attaches to a session and closes it.
+func closeSession(conn net.Conn, id int64) error {
 	if id == 0 { // would ask for a new session
 		return ErrNoSession
 	}
@@ -57,7 +59,6 @@ func closeSession(conn net.Conn, id int64, attached *bool) error {
 	if timeout := body.int32(); timeout <= 0 {
 		return ErrNoSession
 	}
-	*attached = true
 	for {
 		if _, body, err = frames.next(); err != nil {
 			return err

@@ -74,6 +74,22 @@ func TestExpireEndsTheSessionAndItsNodes(t *testing.T) {
 	require.ErrorIs(t, shared.Expire(0), zktest.ErrNoSession)
 }
 
+func TestExpireSucceedsThoughItsConnectionIsCutAfterTheClose(t *testing.T) {
+	relay := zktest.NewRelay(t, shared.Addr())
+	t.Setenv("ZKTEST_SERVER", relay.Addr())
+	server := zktest.Start(t)
+	victim, witness := connect(t, shared.Addr()), connect(t, shared.Addr())
+	path, err := victim.Create(newPath(), nil, zk.FlagEphemeral, open)
+	require.NoError(t, err)
+
+	held, _ := relay.HoldReply(zktest.Is(zktest.OpHandshake))
+	expired := inBackground(func() error { return server.Expire(victim.SessionID()) })
+	receive(t, held)
+	require.Eventually(t, func() bool { return !exists(t, witness, path) }, patience, often)
+	relay.Reset()
+	require.NoError(t, receive(t, expired))
+}
+
 func TestDefaultsSuitTests(t *testing.T) {
 	t.Parallel()
 	conf, err := shared.Command("conf")
