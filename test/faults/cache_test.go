@@ -1,0 +1,116 @@
+package faults
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"path"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/docent-go/docent/framework"
+	"github.com/docent-go/docent/recipes/cache"
+)
+
+func init() { workloads["cache"] = startCache }
+
+// A cacheCopy is a cache, and what a loop has made of its events.
+type cacheCopy struct {
+	*cache.Cache
+	mu    sync.Mutex
+	nodes map[string]int64 // by path, the zxid of the last write
+}
+
+// follow fails the test if a node goes back in time, or an event does not fit those before it.
+func (c *cacheCopy) follow(t *testing.T) {
+	newest := map[string]int64{}
+	for e, err := range c.Events(context.Background()) {
+		if err != nil || e.Type == cache.Loaded {
+			continue
+		}
+		p, written := e.Node.Path, e.Node.Stat.Mzxid
+		c.mu.Lock()
+		if e.Type == cache.Deleted {
+			assert.Equal(t, c.nodes[p], written, "deletion of %s", p)
+			delete(c.nodes, p)
+		} else {
+			assert.Equal(t, c.nodes[p], e.Old.Stat.Mzxid, "what %s was before it was %v", p, e.Type)
+			assert.Greater(t, written, newest[p], "%s went back", p)
+			c.nodes[p], newest[p] = written, written
+		}
+		c.mu.Unlock()
+	}
+}
+
+// startCache has every client mirror a small tree that is written, deleted and made again.
+// With no help but the faults' end, each cache and each copy must come to equal the server.
+func startCache(t *testing.T, s stage) (run, verify func(context.Context)) {
+	root := s.Root + "/tree"
+	var copies []*cacheCopy
+	for _, client := range s.Clients {
+		c := &cacheCopy{Cache: must(cache.Start(t.Context(), client, root))(t), nodes: map[string]int64{}}
+		var following sync.WaitGroup
+		following.Go(func() { c.follow(t) })
+		t.Cleanup(func() {
+			_ = c.Close()
+			following.Wait()
+		})
+		copies = append(copies, c)
+	}
+
+	run = func(ctx context.Context) {
+		for d := newDice(s.Seed); rest(ctx, d.upTo(800*time.Millisecond)); {
+			p := root
+			for range min(3, d.IntN(8)) {
+				p += pick(d, []string{"/a", "/b"})
+			}
+			// Whatever comes of a write, the server is what the caches are compared with.
+			if d.percent(35) {
+				_ = s.Observer.Delete(t.Context(), p, framework.Recursive())
+			}
+			if d.percent(85) {
+				_, _ = s.Observer.Create(t.Context(), p, []byte("same"), framework.PersistentParents(), framework.OrSetData())
+			}
+		}
+	}
+	verify = func(ctx context.Context) {
+		must(s.Observer.Create(ctx, root+"/a/end", nil, framework.PersistentParents(), framework.Idempotent()))(t)
+		truth := map[string]int64{}
+		for paths := []string{root}; len(paths) > 0; paths = paths[1:] {
+			names, stat, err := s.Observer.Children(ctx, paths[0])
+			require.NoError(t, err)
+			truth[paths[0]] = stat.Mzxid
+			for _, name := range names {
+				paths = append(paths, path.Join(paths[0], name))
+			}
+		}
+		for i, c := range copies {
+			presenceReaches(ctx, t, truth, fmt.Sprint("the cache of client ", i), func() map[string]int64 {
+				nodes := map[string]int64{}
+				for n := range c.All() {
+					nodes[n.Path] = n.Stat.Mzxid
+				}
+				return nodes
+			})
+			presenceReaches(ctx, t, truth, fmt.Sprint("the events of client ", i), func() map[string]int64 {
+				c.mu.Lock()
+				defer c.mu.Unlock()
+				return maps.Clone(c.nodes)
+			})
+			assert.NoError(t, c.Close())
+		}
+	}
+	return run, verify
+}
+
+// presenceReaches waits until a view equals want.
+func presenceReaches[T any](ctx context.Context, t *testing.T, want T, what string, view func() T) {
+	t.Helper()
+	if !eventually(ctx, func() bool { return assert.ObjectsAreEqual(want, view()) }) {
+		assert.Equal(t, want, view(), what)
+	}
+}
