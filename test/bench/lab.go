@@ -167,7 +167,7 @@ func (l *lab) warm(ctx context.Context, store worker.Store) error {
 	for _, j := range warmUps {
 		j.Store = store
 		for c, share := range shares {
-			if _, err := l.runOnce(ctx, workload{job: j}, c, share); err != nil {
+			if _, err := l.runOnce(ctx, workload{job: j, aside: true}, c, share); err != nil {
 				return err
 			}
 		}

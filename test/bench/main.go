@@ -184,9 +184,10 @@ func report(ctx context.Context, lab *lab, t table, w workload, n network, out i
 
 // aligned lays out a row for the terminal, where rows cannot wait for each other.
 func aligned(cells []string) string {
-	line := fmt.Sprintf("%-22s %-9s", cells[0], cells[1])
+	var line strings.Builder
+	fmt.Fprintf(&line, "%-22s %-9s", cells[0], cells[1])
 	for _, cell := range cells[2:] {
-		line += fmt.Sprintf(" %-14s", cell)
+		fmt.Fprintf(&line, " %-14s", cell)
 	}
-	return strings.TrimSpace(line) + "\n"
+	return strings.TrimSpace(line.String()) + "\n"
 }

@@ -55,8 +55,10 @@ func publish(path, hardware string, t table, measured workload, on network, rows
 		return err
 	}
 	p := page(text)
-	line := func(cells []string) string { return "| " + strings.Join(cells, " | ") + " |\n" }
-	body := line(t.header()) + line(slices.Repeat([]string{"---"}, len(t.header())))
+	var body strings.Builder
+	line := func(cells []string) { fmt.Fprintln(&body, "|", strings.Join(cells, " | "), "|") }
+	line(t.header())
+	line(slices.Repeat([]string{"---"}, len(t.header())))
 	for _, w := range t.workloads {
 		for _, n := range networks {
 			current := p.rows(t, w, n)
@@ -64,11 +66,11 @@ func publish(path, hardware string, t table, measured workload, on network, rows
 				current = rows
 			}
 			for _, row := range current {
-				body += line(slices.Concat([]string{w.title + " `" + w.name + "`", string(n)}, row))
+				line(slices.Concat([]string{w.title + " `" + w.name + "`", string(n)}, row))
 			}
 		}
 	}
-	if err := errors.Join(p.replace(t.name, "\n"+body+"\n"), p.replace("hardware", hardware+"\n")); err != nil {
+	if err := errors.Join(p.replace(t.name, "\n"+body.String()+"\n"), p.replace("hardware", hardware+"\n")); err != nil {
 		return err
 	}
 	return errors.Join(

@@ -20,6 +20,7 @@ const patience = 2 * time.Minute
 // A trial is a job that a worker has set up, with relays of its own.
 type trial struct {
 	lab    *lab
+	host   worker.Contender // whose process runs it
 	job    job
 	worker *peer.Peer
 	relays []*zktest.TCPRelay
@@ -27,7 +28,10 @@ type trial struct {
 
 // open sets w up for contender c. If via is not empty, the clients connect there.
 func (l *lab) open(ctx context.Context, w workload, c worker.Contender, n network, via string) (_ *trial, err error) {
-	t := &trial{lab: l, job: w.jobFor(c)}
+	t := &trial{lab: l, host: c, job: w.jobFor(c)}
+	if w.aside && c == worker.Docent {
+		t.host = "warm-up"
+	}
 	defer func() {
 		if err != nil {
 			t.close(ctx)
@@ -60,7 +64,7 @@ func (l *lab) open(ctx context.Context, w workload, c worker.Contender, n networ
 		t.job.Path = fmt.Sprint("/", t.job.Shape, t.job.Size)
 	}
 
-	if t.worker, err = l.worker(ctx, c); err != nil {
+	if t.worker, err = l.worker(ctx, t.host); err != nil {
 		return nil, err
 	}
 	if _, err := t.ask(ctx, worker.Request{Open: &t.job}); err != nil {
@@ -109,7 +113,7 @@ func (t *trial) ask(ctx context.Context, request worker.Request) (reply worker.R
 	}
 	answer, err := t.worker.Ask(ctx, string(question))
 	if err != nil { // Ask has killed it
-		delete(t.lab.workers, t.job.Contender)
+		delete(t.lab.workers, t.host)
 	} else if err = json.Unmarshal([]byte(answer), &reply); err == nil && reply.Error != "" {
 		err = errors.New(reply.Error)
 	}

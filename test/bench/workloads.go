@@ -19,6 +19,7 @@ type workload struct {
 	addresses int  // by which a client knows the one server, if more than one
 	local     bool // the network has no bearing on it
 	once      bool // one run with no warm-up will do
+	aside     bool // it must stay out of Docent's profile
 }
 
 type job = worker.Job

@@ -145,8 +145,16 @@ public class Curator {
         return List.copyOf(sessions.subList(sessions.size() - n, sessions.size()));
     }
 
+    /**
+     * ZooKeeper 3.8's client sleeps for 100 ms as it closes, holding a monitor that the whole
+     * JVM shares. Waking it saves 50 s on 500 sessions.
+     */
     void disconnect() throws Exception {
-        together(sessions.size(), i -> sessions.get(i).close());
+        var senders = Thread.getAllStackTraces().keySet().stream().filter(t -> t.getName().contains("SendThread")).toList();
+        var closer = start(0, unused -> together(sessions.size(), i -> sessions.get(i).close()));
+        for (; closer.isAlive(); closer.join(1)) {
+            senders.stream().filter(t -> t.getState() == Thread.State.TIMED_WAITING).forEach(Thread::interrupt);
+        }
         sessions.clear();
     }
 
