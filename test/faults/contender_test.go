@@ -77,8 +77,17 @@ type candidate struct{ *election.Election }
 func (c candidate) Lock(ctx context.Context) (*lease.Lease, error)    { return c.Campaign(ctx) }
 func (c candidate) TryLock(ctx context.Context) (*lease.Lease, error) { return c.Campaign(ctx) }
 
+// A habit is how a contender behaves.
+type habit struct {
+	think, hold time.Duration // the longest of each
+	// thorough is the percentage of turns with the steps that cost round trips: a look
+	// at the line before joining it, and a guarded write.
+	thorough int
+}
+
 // A contender is one goroutine that takes one lock again and again.
 type contender struct {
+	habit
 	locks *locks
 	lane  *lane
 	site  *site
@@ -88,7 +97,7 @@ type contender struct {
 // run works while faulty lasts. patient bounds the waits that nothing else does, so its
 // end means that a waiter was never served.
 func (c *contender) run(faulty, patient context.Context) {
-	for c.dice.percent(40) && faulty.Err() == nil || rest(faulty, c.dice.upTo(c.locks.pace.think)) {
+	for c.dice.percent(40) && faulty.Err() == nil || rest(faulty, c.dice.upTo(c.think)) {
 		c.take(faulty, patient, c.dice.fork())
 	}
 	c.take(faulty, patient, c.dice.fork())
@@ -106,7 +115,7 @@ func impatient(faulty, ctx context.Context, d dice) (context.Context, context.Ca
 func (c *contender) take(faulty, patient context.Context, d dice) {
 	l, client := c.lane, c.site.client
 	// Reading a node shows, whatever the recipes believe, that its attempt came before this one.
-	if d.percent(15) || l.slow {
+	if d.percent(c.thorough) {
 		if _, id, found := l.sample(faulty, client, newest); found {
 			l.See(id)
 		}
@@ -175,7 +184,7 @@ func (c *contender) work(faulty, patient context.Context, held *lease.Lease, d d
 	if token := held.Token(); token != 0 {
 		from, read := c.locks.history.Now(), l.store.read(token)
 		defer func() { l.Update(tokenStore, from, read, l.store.write(token, read+1)) }()
-		if d.percent(15) || l.slow || l == c.locks.shared {
+		if d.percent(c.thorough) {
 			if read, err := readCounter(held.Context(), client, l.counter); err == nil {
 				defer func() {
 					ctx, cancel := impatient(faulty, patient, d)
@@ -185,13 +194,9 @@ func (c *contender) work(faulty, patient context.Context, held *lease.Lease, d d
 			}
 		}
 	}
-	longest := pick(d, []time.Duration{0, 0, time.Millisecond, 5 * time.Millisecond})
-	if l.slow {
-		longest = 3 * timeout
-	}
-	if longest > 0 {
+	if c.hold > 0 && d.percent(70) {
 		select {
-		case <-time.After(d.upTo(longest)):
+		case <-time.After(d.upTo(c.hold)):
 		case <-held.Context().Done():
 		case <-faulty.Done():
 		}

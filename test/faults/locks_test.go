@@ -29,8 +29,6 @@ type lane struct {
 	dir     string // of its nodes
 	counter string // the guarded store
 	store   fencedCounter
-	// slow lanes have holds long enough to be caught by a fault and outlast it.
-	slow bool
 }
 
 // locks is the workload of the four lock recipes. A client that is cut off blocks its
@@ -45,34 +43,46 @@ type locks struct {
 }
 
 func newLocks(r *round, d dice) *locks {
+	var (
+		quick  = habit{think: r.pace.think, hold: 5 * time.Millisecond, thorough: 15}
+		throng = habit{hold: r.pace.throngHold, thorough: 2}
+		// These hold long enough to be caught by a fault and to outlast it.
+		slow = habit{think: r.pace.think, hold: 3 * timeout, thorough: 100}
+	)
 	w := &locks{round: r, dice: d}
-	var everyone []int
-	for i := range r.sites {
-		everyone = append(everyone, i, i)
-	}
-	for _, recipe := range recipes {
-		w.addLane(recipe, "crowd", false, everyone...)
+	for k, recipe := range recipes {
+		crowd := w.addLane(recipe, "crowd")
 		for i := range r.sites {
-			w.addLane(recipe, fmt.Sprint("local-", i), false, i, i, i)
-			w.addLane(recipe, fmt.Sprint("fast-", i), false, i, i, i+1, i+3)
-			w.addLane(recipe, fmt.Sprint("slow-", i), true, i, i+1, i+2)
+			w.enter(crowd, quick, i, i)
+			w.enter(w.addLane(recipe, fmt.Sprint("quick-", i)), quick, i, i, i+1, i+3)
+			w.enter(w.addLane(recipe, fmt.Sprint("slow-", i)), slow, i, i+1, i+2)
+			if i%len(recipes) == k {
+				busy := w.addLane(recipe, fmt.Sprint("busy-", i))
+				w.enter(busy, throng, slices.Repeat([]int{i}, r.pace.throng)...)
+				w.enter(busy, quick, i+1)
+			}
 		}
 	}
-	w.shared = w.addLane(recipes[0], "shared", false, 3, 4, 5)
+	w.shared = w.addLane(recipes[0], "shared")
+	quick.thorough = 100
+	w.enter(w.shared, quick, 3, 4, 5)
 	return w
 }
 
-// addLane gives a new lock one contender for each time that a site is named.
-func (w *locks) addLane(recipe *recipe, name string, slow bool, sites ...int) *lane {
+func (w *locks) addLane(recipe *recipe, name string) *lane {
 	name = recipe.name + "-" + name
 	path := w.root + lanesDir + name
-	l := &lane{Line: w.history.Line(path, recipe.capacity), recipe: recipe, dir: path + recipe.subdirectory, slow: slow}
+	l := &lane{Line: w.history.Line(path, recipe.capacity), recipe: recipe, dir: path + recipe.subdirectory}
 	l.counter = w.create(w.t.Context(), w.root+"/counters/"+name, "0")
-	for _, i := range sites {
-		w.contenders = append(w.contenders, &contender{locks: w, lane: l, site: w.sites[i%len(w.sites)], dice: w.dice.fork()})
-	}
 	w.lanes = append(w.lanes, l)
 	return l
+}
+
+// enter gives a lane one contender for each time that a site is named.
+func (w *locks) enter(l *lane, h habit, sites ...int) {
+	for _, i := range sites {
+		w.contenders = append(w.contenders, &contender{h, w, l, w.sites[i%len(w.sites)], w.dice.fork()})
+	}
 }
 
 // run keeps every contender at work until the faults stop, and then until it has been served.

@@ -43,10 +43,10 @@ func TestSoak(t *testing.T) {
 	}
 	ensemble, sum := startEnsemble(t, syncLimit), newTotals()
 	defer func() { t.Log(sum) }()
-	// The relays between members make goroutines for each new connection.
+	// The ensemble makes goroutines for each restart, and each connection between members.
 	const link = "github.com/docent-go/docent/zktest.(*link)."
 	known := []goleak.Option{
-		goleak.IgnoreCurrent(),
+		goleak.IgnoreCurrent(), goleak.IgnoreAnyFunction("os/exec.(*Cmd).Wait"),
 		goleak.IgnoreAnyFunction(link + "run"), goleak.IgnoreAnyFunction(link + "receive"), goleak.IgnoreAnyFunction(link + "deliver"),
 	}
 	for seed := cmp.Or(*seedFlag, rand.Uint64N(1e9)+1); time.Since(sum.start) < *soakFlag && !t.Failed(); seed++ {

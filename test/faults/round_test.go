@@ -39,21 +39,26 @@ const (
 
 // A pace is how hard a round works.
 type pace struct {
-	think time.Duration // the longest pause of a contender between attempts
-	calm  time.Duration // between faults of the ensemble
+	think      time.Duration // the longest pause of a contender between attempts
+	throng     int           // goroutines of one client on a busy lock
+	throngHold time.Duration // their longest hold
+	calm       time.Duration // between faults of the ensemble
 }
 
 var (
-	brief     = pace{think: 1500 * time.Millisecond}
-	sustained = pace{think: 150 * time.Millisecond, calm: 2 * timeout}
+	brief     = pace{think: 1500 * time.Millisecond, throng: 12, throngHold: 150 * time.Millisecond}
+	sustained = pace{think: 500 * time.Millisecond, throng: 40, calm: 3 * timeout}
 )
 
 func startEnsemble(t *testing.T, syncLimit time.Duration) *zktest.Ensemble {
-	return zktest.StartEnsemble(t, zktest.WithTick(tick), zktest.WithReaperInterval(10*time.Millisecond), zktest.WithConfig(
-		fmt.Sprint("syncLimit=", int(syncLimit/tick)),
-		// Each restart then replays a short log, and purges the old ones.
-		"snapCount=20000", "autopurge.purgeInterval=1",
-	))
+	return zktest.StartEnsemble(t, zktest.WithTick(tick), zktest.WithReaperInterval(10*time.Millisecond),
+		// With these two, each restart replays a short log and purges the old ones.
+		zktest.WithConfig("snapCount=20000", "autopurge.purgeInterval=1", fmt.Sprint("syncLimit=", int(syncLimit/tick))),
+		// Three servers share few cores, on which pools of workers only add hand-offs.
+		zktest.WithProperty("zookeeper.nio.numWorkerThreads", "0"),
+		zktest.WithProperty("zookeeper.commitProcessor.numWorkerThreads", "0"),
+		zktest.WithProperty("zookeeper.digest.enabled", "false"),
+	)
 }
 
 // A site is a client and its own ways to the servers.
