@@ -158,7 +158,7 @@ func parseEndpoints(list, scheme, port string) (endpoints []*url.URL, err error)
 			}
 			return nil, fmt.Errorf("server %d is not of the form %s://host:port%s", i+1, scheme, hint)
 		}
-		if strings.TrimSuffix(u.Scheme, "s") != strings.TrimSuffix(scheme, "s") || u.Scheme == "etcds" {
+		if family := strings.NewReplacer("rediss", "redis"); family.Replace(u.Scheme) != family.Replace(scheme) {
 			return nil, fmt.Errorf("server %d is not a %s:// server, as the first is", i+1, scheme)
 		}
 		given := u.Port()

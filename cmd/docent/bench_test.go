@@ -1,0 +1,40 @@
+//go:build unix
+
+package main
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/docent-go/docent/internal/testkit"
+	"github.com/docent-go/docent/zktest"
+)
+
+// BenchmarkStartToExit times a static binary, as released, against a server that syncs to disk.
+func BenchmarkStartToExit(b *testing.B) {
+	docent := filepath.Join(b.TempDir(), "docent")
+	build := exec.Command("go", "build", "-trimpath", "-ldflags=-s -w", "-o", docent, ".")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	output, err := build.CombinedOutput()
+	require.NoError(b, err, "%s", output)
+	server := zktest.Start(b, zktest.WithProductionSettings())
+
+	for _, args := range [][]string{{"--version"}, {"lock", "--server", server.Addr(), testkit.Path(), "--", "true"}} {
+		b.Run(args[0], func(b *testing.B) {
+			var times []time.Duration
+			for b.Loop() {
+				began := time.Now()
+				require.NoError(b, exec.Command(docent, args...).Run())
+				times = append(times, time.Since(began))
+			}
+			slices.Sort(times)
+			b.ReportMetric(times[len(times)/2].Seconds()*1e3, "median-ms")
+		})
+	}
+}
