@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
@@ -23,10 +22,11 @@ type contender struct {
 	prefix string
 
 	ses     *session
+	slot    string
 	key     string
 	created int64            // the key's create revision; 0 if it is not known to exist
 	ahead   *mvccpb.KeyValue // the nearest contender in front
-	putting chan struct{}    // closed when the latest put is over
+	put     *put             // the latest
 }
 
 func (s *Store) contend(name string, _ bool) engine.Contender {
@@ -34,6 +34,9 @@ func (s *Store) contend(name string, _ bool) engine.Contender {
 }
 
 func (c *contender) Try(ctx context.Context) (int64, error) {
+	if err := c.client.Ctx().Err(); err != nil { // its requests would only time out
+		return 0, c.classify(err)
+	}
 	ctx, cancel := context.WithTimeout(ctx, c.engine.Timeout)
 	defer cancel()
 	for {
@@ -64,8 +67,8 @@ func (c *contender) look(ctx context.Context) (placed bool, err error) {
 		if err != nil {
 			return false, err
 		}
-		c.ses, c.key, c.created = ses, fmt.Sprintf("%s%x-%x", c.prefix, ses.id, c.serial.Add(1)), 0
-		ses.own(c.key)
+		c.ses, c.slot, c.created = ses, ses.takeSlot(), 0
+		c.key = c.prefix + c.slot
 	}
 	var line *clientv3.GetResponse
 	if c.created == 0 {
@@ -103,48 +106,55 @@ func newestFirst(from, limit int64) []clientv3.OpOption {
 // firstContender skips plain data, and the keys of locks with longer names.
 func (c *contender) firstContender(kvs []*mvccpb.KeyValue) *mvccpb.KeyValue {
 	for _, kv := range kvs {
-		if kv.Lease != 0 && !bytes.ContainsRune(kv.Key[len(c.prefix):], '/') {
+		if kv.Lease != 0 && !bytes.ContainsRune(bytes.TrimLeft(kv.Key[len(c.prefix):], "/"), '/') {
 			return kv
 		}
 	}
 	return nil
 }
 
+// A put is a request that creates the key. One that was cancelled could be overtaken
+// by its own delete, so it runs on in the background.
+type put struct {
+	repeat bool // an earlier one may have landed, or may yet
+	done   chan struct{}
+	resp   *clientv3.TxnResponse
+	err    error
+}
+
 // join creates the key and returns the end of the line. If an earlier attempt
 // turns out to have created it, there is no listing.
 func (c *contender) join(ctx context.Context) (*clientv3.GetResponse, error) {
-	var (
-		resp *clientv3.TxnResponse
-		err  error
-	)
-	// A put that was cancelled could be overtaken by its own delete, so it runs on.
-	ses, key, done := c.ses, c.key, make(chan struct{})
-	c.putting = done
+	ses, key, p := c.ses, c.key, &put{repeat: c.put != nil, done: make(chan struct{})}
+	c.put = p
 	c.engine.Go(func() {
-		defer close(done)
+		defer close(p.done)
 		ctx, cancel := c.engine.Request()
 		defer cancel()
-		resp, err = c.client.Txn(ctx).
-			If(clientv3.Compare(clientv3.CreateRevision(key), "=", 0)).
-			Then(clientv3.OpPut(key, "", clientv3.WithLease(ses.id)), clientv3.OpGet(c.prefix, newestFirst(0, 2)...)).
-			Else(clientv3.OpGet(key)).
-			Commit()
-		ses.notePut(key, err)
+		txn := c.client.Txn(ctx)
+		create := []clientv3.Op{clientv3.OpPut(key, "", clientv3.WithLease(ses.id)), clientv3.OpGet(c.prefix, newestFirst(0, 2)...)}
+		if p.repeat {
+			txn = txn.If(clientv3.Compare(clientv3.CreateRevision(key), "=", 0)).Then(create...).Else(clientv3.OpGet(key))
+		} else {
+			txn = txn.Then(create...)
+		}
+		p.resp, p.err = txn.Commit()
+		ses.notePut(key, p.err)
 	})
 	select {
-	case <-done:
+	case <-p.done:
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
 	switch {
-	case err != nil:
-		return nil, err
-	case !resp.Succeeded:
-		c.created = resp.Responses[0].GetResponseRange().Kvs[0].CreateRevision
+	case p.err != nil:
+		return nil, p.err
+	case !p.resp.Succeeded:
+		c.created = p.resp.Responses[0].GetResponseRange().Kvs[0].CreateRevision
 		return nil, nil
 	}
-	c.created = resp.Header.Revision
-	return (*clientv3.GetResponse)(resp.Responses[1].GetResponseRange()), nil
+	c.created = p.resp.Header.Revision
+	return (*clientv3.GetResponse)(p.resp.Responses[1].GetResponseRange()), nil
 }
 
 func (c *contender) Wait(ctx context.Context) error {
@@ -205,27 +215,35 @@ func (c *contender) watchDelete(ctx context.Context, key string, created int64) 
 	return false
 }
 
-func (c *contender) Leave() <-chan struct{} {
-	left := make(chan struct{})
-	if c.putting == nil {
+func (c *contender) Leave() <-chan error {
+	left := make(chan error, 1)
+	if c.put == nil {
 		close(left)
 		return left
 	}
 	c.engine.Go(func() {
-		<-c.putting
-		c.ses.disown(c.key)
-		err := c.delete()
+		<-c.put.done
+		gone, err := c.delete()
+		if err == nil && c.put.err == nil && !c.put.repeat {
+			c.ses.freeSlot(c.slot)
+		} else {
+			c.ses.retire(c.key)
+		}
+		if gone {
+			left <- errKeyDeleted
+		}
 		close(left)
 		for failures := 0; errors.Is(err, lease.ErrUnavailable) && c.engine.Pause(c.ses.alive, failures); failures++ {
-			err = c.delete()
+			_, err = c.delete()
 		}
 	})
 	return left
 }
 
-func (c *contender) delete() error {
+// delete reports whether the key was gone already.
+func (c *contender) delete() (gone bool, err error) {
 	ctx, cancel := c.engine.Request()
 	defer cancel()
-	_, err := c.client.Delete(ctx, c.key)
-	return c.classify(err)
+	resp, err := c.client.Delete(ctx, c.key)
+	return err == nil && resp.Deleted == 0, c.classify(err)
 }

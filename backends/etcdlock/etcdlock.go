@@ -1,8 +1,9 @@
 // Package etcdlock grants [lease.Lease] values from etcd.
 //
 // Contenders are keys under "name/", and the one created first holds the lock.
-// That is the layout of etcd's concurrency.Mutex and of `etcdctl lock`, so all
-// three exclude each other. The token is the key's create revision.
+// That is the layout of etcd's concurrency.Mutex and of `etcdctl lock`, and a
+// lock here excludes both, whether or not they end the name with a slash. The
+// token is the key's create revision.
 //
 // All keys of a [Store] hang on one etcd lease, but each acquire has a key of its
 // own, so goroutines exclude each other. Taking a free lock and releasing it cost
@@ -49,7 +50,6 @@ func Reentrant() MutexOption { return func(m *engine.Mutex) { m.Reentrant = true
 type Store struct {
 	engine *engine.Engine
 	client *clientv3.Client
-	serial atomic.Int64
 
 	current  atomic.Pointer[session]
 	granting chan struct{} // held while a session is being made

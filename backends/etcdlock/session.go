@@ -3,6 +3,7 @@ package etcdlock
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
@@ -26,9 +27,10 @@ type session struct {
 
 	mu      sync.Mutex
 	until   time.Time
-	keys    map[string]bool // of the contenders that have not left
-	inDoubt bool            // a put got no reply, and may land after its key's delete
 	probe   string          // a key that the client's user may read
+	slots   int             // how many have been made
+	free    []string        // the slots that no contender has
+	retired map[string]bool // keys for which a request may still be on its way
 }
 
 // session returns the live session, making one if need be, with probe as the key to read.
@@ -47,7 +49,7 @@ func (s *Store) session(ctx context.Context, probe string) (*session, error) {
 	if err != nil {
 		return nil, err
 	}
-	ses := &session{Store: s, id: granted.ID, until: s.engine.Deadline(sent), keys: map[string]bool{}, probe: probe}
+	ses := &session{Store: s, id: granted.ID, until: s.engine.Deadline(sent), retired: map[string]bool{}, probe: probe}
 	ses.alive, ses.expire = context.WithCancel(s.engine.Open())
 	s.current.Store(ses)
 	s.engine.Go(ses.keepAlive)
@@ -60,30 +62,45 @@ func (s *session) validUntil() time.Time {
 	return s.until
 }
 
-// own and disown bracket a contender's use of key, which is never used again.
-func (s *session) own(key string) {
+// takeSlot returns an ending for a key that no other contender is using. Slots are
+// used again, because etcd walks over every key ever deleted under a prefix when it
+// lists it, until its history is compacted.
+func (s *session) takeSlot() (slot string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.keys[key] = true
+	if last := len(s.free) - 1; last >= 0 {
+		slot, s.free = s.free[last], s.free[:last]
+		return slot
+	}
+	s.slots++
+	// The slash, a second one after the prefix's, shows the key to those who end the
+	// lock's name with one.
+	return fmt.Sprintf("/%x-%x", s.id, s.slots)
 }
 
-func (s *session) disown(key string) {
+// freeSlot is for a contender whose key is deleted and whose every request was answered.
+func (s *session) freeSlot(slot string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	delete(s.keys, key)
+	s.free = append(s.free, slot)
+}
+
+// retire is for any other contender. A late put could bring its key back, and a late
+// delete would hit the next to use it.
+func (s *session) retire(key string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.retired[key] = true
 }
 
 // notePut records what the outcome of a put says about the session.
 func (s *session) notePut(key string, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	switch {
-	case err == nil:
+	if err == nil {
 		s.probe = key
-	case errors.Is(err, rpctypes.ErrLeaseNotFound):
+	} else if errors.Is(err, rpctypes.ErrLeaseNotFound) {
 		s.expire()
-	default:
-		s.inDoubt = true
 	}
 }
 
@@ -134,11 +151,11 @@ func (s *session) renew(ctx context.Context) error {
 	return nil
 }
 
-// sweep deletes the keys of contenders that have left. Nothing else would ever
-// remove one whose put arrived late, since the session lives on.
+// sweep deletes retired keys. Nothing else would ever remove one whose put arrived
+// late, since the session lives on.
 func (s *session) sweep(ctx context.Context) {
 	s.mu.Lock()
-	inDoubt := s.inDoubt
+	inDoubt := len(s.retired) > 0
 	s.mu.Unlock()
 	if !inDoubt {
 		return
@@ -149,9 +166,9 @@ func (s *session) sweep(ctx context.Context) {
 	}
 	for _, key := range attached.Keys {
 		s.mu.Lock()
-		owned := s.keys[string(key)]
+		retired := s.retired[string(key)]
 		s.mu.Unlock()
-		if !owned {
+		if retired {
 			_, _ = s.client.Delete(ctx, string(key)) // or else the next sweep will
 		}
 	}
@@ -162,5 +179,5 @@ func (s *session) outage() error {
 	if conn := s.client.ActiveConnection(); conn != nil && conn.GetState() != connectivity.Ready {
 		return engine.Unavailable(errors.New("not connected"))
 	}
-	return engine.Overdue(s.engine.RenewAt(s.validUntil()))
+	return s.engine.Overdue(s.engine.RenewAt(s.validUntil()))
 }

@@ -50,6 +50,9 @@ func (s *Store) contend(name string, wait bool) engine.Contender {
 func (s *Store) maxGrace() time.Duration { return s.engine.Timeout / 8 }
 
 func (c *contender) Try(ctx context.Context) (int64, error) {
+	if err := c.checkName(c.keys[0]); err != nil {
+		return 0, err
+	}
 	c.attempt++
 	c.retryIn = c.poll()
 	until := c.engine.Deadline(time.Now())
@@ -158,49 +161,4 @@ func (c *contender) renew(ctx context.Context) (renewed, lost bool) {
 		}
 	}
 	return false, false
-}
-
-func (c *contender) Leave() <-chan struct{} {
-	c.mu.Lock()
-	delete(c.waiters, c.id)
-	c.mu.Unlock()
-
-	left := make(chan struct{})
-	var confirmed, tried atomic.Int64
-	var over atomic.Bool
-	report := func(err error) {
-		if enough := err == nil && confirmed.Add(1) == int64(c.majority()); tried.Add(1) == int64(len(c.servers)) || enough {
-			if !over.Swap(true) {
-				close(left)
-			}
-		}
-	}
-	for i, server := range c.servers {
-		server.leaving.Add(1)
-		c.inTurn(i, func() {
-			defer server.leaving.Add(-1)
-			err := c.leaveServer(i)
-			report(err)
-			// After one TTL there is nothing left to remove.
-			expiry := time.Now().Add(c.engine.TTL)
-			for failures := 0; transient(err) && time.Now().Before(expiry) && c.engine.Open().Err() == nil; failures++ {
-				c.engine.Pause(c.engine.Open(), failures)
-				err = c.leaveServer(i)
-			}
-		})
-	}
-	return left
-}
-
-func (c *contender) leaveServer(i int) error {
-	if !c.lanes[i].used {
-		return errSkipped
-	}
-	args := []any{c.id}
-	if c.lanes[i].inDoubt {
-		args = append(args, c.engine.TTL.Milliseconds())
-	}
-	ctx, cancel := c.engine.Request()
-	defer cancel()
-	return leave.Run(ctx, c.servers[i].client, c.keys, args...).Err()
 }

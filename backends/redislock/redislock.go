@@ -150,7 +150,8 @@ func (s *Store) Mutex(name string, opts ...MutexOption) lease.NamedLocker {
 }
 
 // Close ends every wait and every lease, frees the locks, and waits for the
-// store's goroutines. Locks on a server that cannot be reached are left to expire.
+// store's goroutines. A server that cannot be reached delays it by as long as one
+// request may take, 2 s by default, and the locks there are left to expire.
 func (s *Store) Close() error {
 	s.engine.Close(nil)
 	return nil

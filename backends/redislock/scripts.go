@@ -1,6 +1,7 @@
 package redislock
 
 import (
+	"errors"
 	"strings"
 
 	"github.com/redis/go-redis/v9"
@@ -21,7 +22,7 @@ const (
 //  5. the counter, if there is fencing.
 func (s *Store) keys(name, id string) []string {
 	base := name
-	if _, tag, _ := strings.Cut(name, "{"); s.slotted && strings.Index(tag, "}") < 1 {
+	if s.slotted && !hasHashTag(name) {
 		base = "{" + name + "}"
 	}
 	keys := append(make([]string, 0, 5), name, base+":docent-line", base+":docent-alive", base+":docent-left:"+id)
@@ -29,6 +30,21 @@ func (s *Store) keys(name, id string) []string {
 		keys = append(keys, tokenKey)
 	}
 	return keys
+}
+
+func hasHashTag(name string) bool {
+	_, tag, _ := strings.Cut(name, "{")
+	return strings.Index(tag, "}") > 0
+}
+
+func (s *Store) checkName(name string) error {
+	switch {
+	case name == tokenKey:
+		return errors.New("the name is that of the token counter")
+	case s.slotted && !hasHashTag(name) && strings.Contains(name, "}"):
+		return errors.New("on a cluster or ring, a name may have a } only if it has a hash tag")
+	}
+	return nil
 }
 
 // ARGV[1] is always the contender, "<store>.<serial>".
@@ -99,7 +115,9 @@ if redis.call('EXISTS', lock, line, left) > 0 then
 		return {-1, ticket}
 	end
 	if not mine then
-		if ticket == 0 then ticket = time[1] * 1000000 + time[2] end
+		if ticket == 0 then -- it has one already if the reply that said so was lost
+			ticket = tonumber(redis.call('ZSCORE', line, id)) or time[1] * 1000000 + time[2]
+		end
 		if ticket > 0 then join(ticket, ARGV[5]) end
 		if holder or offer() then return {redis.call('PTTL', lock), ticket} end
 	end
@@ -152,12 +170,12 @@ return mine and mine > 0 and 1 or 2
 `)
 
 // leave(id[, mark]) frees the lock if it is the contender's, gives up its place,
-// and bars its late requests for mark milliseconds.
+// and bars its late requests for mark milliseconds. It returns 1 if it freed the lock.
 var leave = redis.NewScript(header + attemptOf + `
 local holder = redis.call('GET', lock)
+local freed = 0
 if attemptOf(holder) then
-	redis.call('DEL', lock)
-	holder = false
+	freed, holder = redis.call('DEL', lock), false
 end
 if redis.call('EXISTS', line) > 0 then
 	` + lineFuncs + `
@@ -165,5 +183,5 @@ if redis.call('EXISTS', line) > 0 then
 	if not holder then offer() end
 end
 if ARGV[2] then redis.call('SET', left, '', 'PX', ARGV[2]) end
-return 0
+return freed
 `)

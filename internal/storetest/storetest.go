@@ -39,10 +39,13 @@ func StartRedis(t testing.TB, args ...string) *Server {
 	return start(t, RunRedis, args)
 }
 
-// StartEtcd is [RunEtcd] for a test, at whose end the server is closed.
+// NoFsync is the argument that keeps etcd from stalling on a busy disk.
+const NoFsync = "--unsafe-no-fsync"
+
+// StartEtcd is [RunEtcd] with [NoFsync] for a test, at whose end the server is closed.
 func StartEtcd(t testing.TB, args ...string) *Server {
 	t.Helper()
-	return start(t, RunEtcd, args)
+	return start(t, RunEtcd, append([]string{NoFsync}, args...))
 }
 
 func start(t testing.TB, run func(context.Context, ...string) (*Server, error), args []string) *Server {

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
@@ -26,20 +27,20 @@ type claim struct {
 	mu    sync.Mutex
 	end   func(error) // ends the leases; nil until granted
 	timer *time.Timer
-	over  bool // too late to grant or to start keep
+	over  bool // too late to start keep
 	stale bool // the deadline passed, so the store is not worth waiting for
 	// stopKeeping is set when keep starts, and waits until it is done with the contender.
 	stopKeeping func()
 
 	leaveOnce sync.Once
-	left      <-chan struct{}
+	left      <-chan error
 }
 
 // grant returns the lease, or nil if the engine is closing.
 func (c *claim) grant(ctx context.Context, key lease.Key) *lease.Lease {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.over {
+	if c.engine.open.Err() != nil { // perhaps the lock is free only because Close has freed it
 		return nil
 	}
 	l, end := lease.New(ctx, key, c)
@@ -95,7 +96,7 @@ func (c *claim) lose(reason error) {
 }
 
 // leave must not be called while a lease is live.
-func (c *claim) leave() <-chan struct{} {
+func (c *claim) leave() <-chan error {
 	c.leaveOnce.Do(func() {
 		c.mu.Lock()
 		c.over = true
@@ -117,7 +118,6 @@ func (c *claim) leave() <-chan struct{} {
 func (c *claim) close() {
 	c.stopWaiting()
 	c.mu.Lock()
-	c.over = true
 	end := c.end
 	c.mu.Unlock()
 	if end != nil {
@@ -130,8 +130,12 @@ func (c *claim) Token() int64 { return c.token }
 
 func (c *claim) Release(ctx context.Context) error {
 	// Once leave has returned, tick writes nothing.
-	if left := c.leave(); !c.stale {
-		c.engine.confirm(ctx, left)
+	left := c.leave()
+	if c.stale {
+		return nil
+	}
+	if gone := c.engine.confirm(ctx, left); gone != nil {
+		return fmt.Errorf("%w: %w", lease.ErrLost, gone)
 	}
 	return nil
 }

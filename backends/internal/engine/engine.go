@@ -55,8 +55,11 @@ func New(name string, ttl time.Duration, invalid error) *Engine {
 	if invalid == nil && ttl < minTTL {
 		invalid = fmt.Errorf("the TTL is %v, and must be at least %v", ttl, minTTL)
 	}
-	e := &Engine{TTL: ttl, Timeout: min(ttl/3, 2*time.Second), name: name, invalid: invalid, claims: map[*claim]struct{}{}}
-	e.backoff = retry.Exponential(10*time.Millisecond, e.Timeout/8, -1)
+	// Two seconds leave room for several tries within the default TTL. A longer TTL
+	// is taken as a wish for more patience.
+	timeout := min(ttl/3, max(2*time.Second, ttl/8), 10*time.Second)
+	e := &Engine{TTL: ttl, Timeout: timeout, name: name, invalid: invalid, claims: map[*claim]struct{}{}}
+	e.backoff = retry.Exponential(10*time.Millisecond, min(timeout/8, 250*time.Millisecond), -1)
 	e.open, e.shut = context.WithCancel(context.Background())
 	e.requests, e.abandon = context.WithCancel(context.Background())
 	return e

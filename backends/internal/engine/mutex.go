@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,8 +25,9 @@ type Contender interface {
 	// Keep looks after a hold until ctx ends or the hold is lost, and says why.
 	Keep(ctx context.Context) error
 	// Leave is the last call. It removes every trace of the contender in the
-	// background, and closes the channel when a first attempt at that is over.
-	Leave() <-chan struct{}
+	// background. When a first attempt at that is over, the channel yields nil, or
+	// an error if that attempt found the contender's key gone.
+	Leave() <-chan error
 }
 
 // A Mutex is a [lease.NamedLocker] on an engine.
@@ -85,7 +87,7 @@ func (m *Mutex) acquire(ctx context.Context, wait bool) (_ *lease.Lease, err err
 		}
 	}
 	if left := c.leave(); errors.Is(err, lease.ErrBusy) {
-		e.confirm(ctx, left) // or the next TryLock might find this one in its way
+		_ = e.confirm(ctx, left) // or the next TryLock might find this one in its way
 	}
 	if e.open.Err() != nil {
 		return nil, ErrClosed
@@ -93,13 +95,17 @@ func (m *Mutex) acquire(ctx context.Context, wait bool) (_ *lease.Lease, err err
 	return nil, err
 }
 
-// overdue is how long a request must have gone unanswered, when the caller gives
-// up, for the store to be called unavailable.
-const overdue = 100 * time.Millisecond
+// firstAnswer is how long a first attempt must have gone unanswered, when the
+// caller gives up, for the store to be called unavailable.
+const firstAnswer = 100 * time.Millisecond
 
-// Overdue returns an outage if a request sent at that time should have been answered.
-func Overdue(sent time.Time) error {
-	if silence := time.Since(sent); silence >= overdue {
+// Overdue returns an outage if a store that has been answering should have answered
+// a request sent at that time. It allows for a slow link, so that the end of a wait
+// for a holder is not blamed on the store.
+func (e *Engine) Overdue(sent time.Time) error { return overdue(sent, max(firstAnswer, e.Timeout/4)) }
+
+func overdue(sent time.Time, allowed time.Duration) error {
+	if silence := time.Since(sent); silence >= allowed {
 		return Unavailable(fmt.Errorf("no answer for %v", silence.Round(time.Millisecond)))
 	}
 	return nil
@@ -108,21 +114,25 @@ func Overdue(sent time.Time) error {
 // await tries until c holds the lock.
 func (e *Engine) await(ctx context.Context, c Contender, wait bool) (int64, error) {
 	var outage error
+	var answered bool
 	for failures := 0; ctx.Err() == nil; {
 		sent := time.Now()
 		token, err := c.Try(ctx)
 		busy := errors.Is(err, lease.ErrBusy)
 		switch {
 		case ctx.Err() != nil:
-			if err == nil || busy {
+			switch {
+			case err == nil || busy:
 				outage = nil
-			} else if outage == nil {
-				outage = Overdue(sent)
+			case answered:
+				outage = cmp.Or(outage, e.Overdue(sent))
+			default:
+				outage = cmp.Or(outage, overdue(sent, firstAnswer))
 			}
 		case err == nil || !wait:
 			return token, err
 		case busy:
-			failures, outage = 0, c.Wait(ctx)
+			answered, failures, outage = true, 0, c.Wait(ctx)
 		case errors.Is(err, lease.ErrUnavailable):
 			outage = err
 			e.Pause(ctx, failures)
@@ -138,12 +148,14 @@ func (e *Engine) await(ctx context.Context, c Contender, wait bool) (int64, erro
 }
 
 // confirm waits, briefly, for a contender to have left.
-func (e *Engine) confirm(ctx context.Context, left <-chan struct{}) {
-	patience := time.NewTimer(min(e.Timeout, time.Second))
+func (e *Engine) confirm(ctx context.Context, left <-chan error) error {
+	patience := time.NewTimer(e.Timeout / 2)
 	defer patience.Stop()
 	select {
-	case <-left:
+	case err := <-left:
+		return err
 	case <-ctx.Done():
 	case <-patience.C:
 	}
+	return nil
 }
