@@ -25,7 +25,7 @@ func TestMain(m *testing.M) { testkit.Main(m) }
 
 // A site is a path of a test's own, with a client that writes there.
 type site struct {
-	t    *testing.T
+	t    testing.TB
 	ctx  context.Context
 	c    *framework.Client
 	root string

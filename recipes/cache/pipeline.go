@@ -84,6 +84,7 @@ func (p *pipeline) send() error {
 		call := p.call(t, t.entry.path)
 		call.Watch, call.Watcher = true, &p.watcher
 	}
+	p.inbox.gather(p.inFlight / 4)
 	calls := p.unsent
 	if p.unsent = nil; len(calls) == 0 {
 		return nil
@@ -160,6 +161,7 @@ type inbox struct {
 
 	mu       sync.Mutex
 	messages []message
+	batch    int // how many replies make it ready
 	closed   bool
 }
 
@@ -167,17 +169,28 @@ func (in *inbox) put(msg message) bool {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	if !in.closed {
-		in.messages = append(in.messages, msg)
-		presence.Signal(in.ready)
+		if in.messages = append(in.messages, msg); len(in.messages) >= in.batch || msg.reply == nil {
+			presence.Signal(in.ready)
+		}
 	}
 	return !in.closed
+}
+
+// gather lets n replies, which must be on their way, collect before the inbox is ready.
+// Waking for each would also refill the window with a system call for each.
+func (in *inbox) gather(n int) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if in.batch = n; len(in.messages) >= max(n, 1) {
+		presence.Signal(in.ready)
+	}
 }
 
 func (in *inbox) take() []message {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	messages := in.messages
-	in.messages = nil
+	in.messages = make([]message, 0, min(len(messages), maxReads))
 	return messages
 }
 
