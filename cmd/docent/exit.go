@@ -104,7 +104,7 @@ func explainDenial(err error) error {
 // inFlags rewords the library's errors for those who use the command.
 var inFlags = strings.NewReplacer(
 	"docent: ", "", "zk: ", "", "lease: lost", "lock lost", "lease: store unavailable", "server unreachable",
-	"context deadline exceeded", "timed out", "\n", "; ",
+	"lease: ", "", "context deadline exceeded", "timed out", "\n", "; ",
 	"the WithKazoo option on every Go client", "--kazoo for every user", "the election's WithSelectorLayout option", "--selector",
 )
 

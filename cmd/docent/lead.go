@@ -60,8 +60,7 @@ func (o *leadCommand) run(cmd *cobra.Command, path string, command []string) err
 		}
 		result, err := s.run(term)
 		if !result.Cut || result.Quit {
-			s.release(ctx, term, o.connectTimeout)
-			return cmp.Or(err, exitWith(result))
+			return cmp.Or(err, s.release(ctx, term, o.connectTimeout), exitWith(result))
 		}
 		say("%s; standing again", inFlags.Replace(err.Error()))
 		unwaited, cancel := context.WithCancel(ctx)

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -125,14 +126,16 @@ func (o *lockCommand) run(cmd *cobra.Command, path string, command []string) err
 	if err != nil {
 		return err
 	}
-	defer s.release(ctx, l, o.connectTimeout)
 	granted := time.Now()
 	result, err := s.run(l)
-	if err != nil {
-		return err
+	rest := o.minHold - time.Since(granted)
+	if err != nil || rest <= 0 || result.Quit || result.Status.Signal() == syscall.SIGINT {
+		return cmp.Or(err, s.release(ctx, l, o.connectTimeout), exitWith(result))
 	}
-	if rest := o.minHold - time.Since(granted); rest > 0 && !result.Quit && result.Status.Signal() != syscall.SIGINT {
-		keep(ctx, s, l, rest)
+	// The job is done, so whatever cuts the rest short leaves its status alone.
+	keep(ctx, s, l, rest)
+	if s.release(ctx, l, o.connectTimeout) != nil {
+		say("lost %s after the job had ended, before --min-hold was over", s.path)
 	}
 	return exitWith(result)
 }
@@ -198,7 +201,7 @@ func (o *lockCommand) busy(ctx context.Context, s *session) error {
 	return &exitError{status: o.busyStatus}
 }
 
-// keep holds on for --min-hold. The job is done, so whatever cuts this short leaves its status alone.
+// keep holds on for --min-hold.
 func keep(ctx context.Context, s *session, l *lease.Lease, rest time.Duration) {
 	_ = s.wait(ctx, func(context.Context) string { return "keeping " + s.path + " for --min-hold" }, func(ctx context.Context) error {
 		select {
@@ -209,7 +212,4 @@ func keep(ctx context.Context, s *session, l *lease.Lease, rest time.Duration) {
 		}
 		return nil
 	})
-	if cause := context.Cause(l.Context()); cause != nil {
-		say("after the job had ended: %s", inFlags.Replace(cause.Error()))
-	}
 }

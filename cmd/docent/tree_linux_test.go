@@ -1,6 +1,7 @@
 package main
 
 import (
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -21,6 +22,15 @@ func TestLossEndsProcessesThatLeftTheGroupOrSession(t *testing.T) {
 			p.exits(exitLost)
 		})
 	}
+}
+
+func TestJobThatIsToldToEndLeavesNoDaemonBehind(t *testing.T) {
+	t.Parallel()
+	h := newHost(t, testkit.Server(t).Addr())
+	p := h.job("trap 'exit 0' TERM; setsid "+stubborn+"wait", "lock", short, testkit.Path())
+	p.signal(syscall.SIGTERM)
+	p.exits(0)
+	assert.False(t, h.jobAlive())
 }
 
 func TestCommandThatEndsLeavesOnlyDaemonsBehind(t *testing.T) {

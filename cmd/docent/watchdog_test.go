@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -160,6 +161,19 @@ func TestLossAfterTheFactEndsTheWholeTree(t *testing.T) {
 			assert.False(t, h.jobAlive())
 		})
 	}
+}
+
+func TestLossThatOnlyTheReleaseRevealsIsReported(t *testing.T) {
+	t.Parallel()
+	relay, c, path := zktest.NewRelay(t, testkit.Server(t).Addr()), testkit.Client(t), testkit.Path()
+	releasing, proceed := relay.HoldRequest(func(r zktest.Request) bool {
+		return r.Op == zktest.OpDelete || slices.Contains(r.Ops, zktest.OpDelete)
+	})
+	p := newHost(t, relay.Addr()).start("lock", "--session-timeout=60s", path, "true")
+	testkit.Receive(t, releasing)
+	require.NoError(t, c.Delete(t.Context(), path+"/"+testkit.Children(t, c, path, 1)[0]))
+	proceed()
+	assert.Contains(t, p.exits(exitLost), "may have ended without its lock")
 }
 
 func TestReleaseWaitsOutAnOutage(t *testing.T) {

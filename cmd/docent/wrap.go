@@ -111,15 +111,26 @@ func (s *session) run(l *lease.Lease) (job.Result, error) {
 	case result.Cut:
 		err = fmt.Errorf("stopped the job: %w", err)
 	case errors.Is(err, lease.ErrLost):
-		err = fmt.Errorf("the job may have ended without its lock: %w", err)
+		err = unsure(err)
 	}
 	return result, err
 }
 
-// release frees the lock. It waits out an outage for up to limit, since a release that is
-// not finished by the time docent exits keeps others waiting until the lock expires.
-func (s *session) release(ctx context.Context, l *lease.Lease, limit time.Duration) {
-	ctx, cancel := context.WithTimeout(ctx, min(limit, max(time.Until(l.ValidUntil()), 0)))
+// release frees the lock, and returns an error if that shows it to have been lost. On
+// ZooKeeper it waits out an outage for up to limit, since a release that is not finished
+// when docent exits keeps others waiting until the session expires.
+func (s *session) release(ctx context.Context, l *lease.Lease, limit time.Duration) (lost error) {
+	ctx, cancel := context.WithTimeout(ctx, min(limit, time.Until(l.ValidUntil())))
 	defer cancel()
-	_ = s.wait(ctx, func(context.Context) string { return "releasing " + s.path }, l.Release)
+	_ = s.wait(ctx, func(context.Context) string { return "releasing " + s.path }, func(ctx context.Context) error {
+		if err := l.Release(ctx); errors.Is(err, lease.ErrLost) {
+			lost = unsure(err)
+		} else if e, ok := s.store.(store.Ensemble); ok {
+			return e.Client.Await(ctx)
+		}
+		return nil
+	})
+	return lost
 }
+
+func unsure(lost error) error { return fmt.Errorf("the job may have ended without its lock: %w", lost) }

@@ -130,9 +130,8 @@ func (j *run) pass(sig syscall.Signal) {
 		return
 	case syscall.SIGTSTP:
 		j.suspending = true
-	case syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM:
-		j.Quit = true
 	}
+	j.Quit = j.Quit || quits(sig)
 	j.channel.send(message{Kind: forward, Value: int64(sig)})
 }
 

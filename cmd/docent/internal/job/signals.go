@@ -23,6 +23,11 @@ func catch(c chan<- os.Signal) {
 	}
 }
 
+// quits reports whether sig asks for an end. SIGHUP may as well ask for a reload.
+func quits(sig syscall.Signal) bool {
+	return sig == syscall.SIGINT || sig == syscall.SIGQUIT || sig == syscall.SIGTERM
+}
+
 // survive makes signals harmless. Unlike ignoring them, it is not inherited.
 func survive(signals ...os.Signal) { signal.Notify(make(chan os.Signal, 1), signals...) }
 

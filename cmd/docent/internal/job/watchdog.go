@@ -70,6 +70,7 @@ type watch struct {
 	deadline time.Duration
 	sweepAt  time.Duration // when what outlives the command gets TERM
 	killAt   time.Duration // never, until TERM has been sent
+	cut      bool          // the job is being ended because of its lease, or of docent's death
 	// unanswered is set from reporting a suspension until docent next speaks. A stopped
 	// docent reads nothing, and a write that blocked would disarm the watchdog.
 	unanswered bool
@@ -125,10 +126,12 @@ func (j *watch) obey(m message) {
 	case extend:
 		j.deadline = m.Deadline
 	case stop:
-		j.everything = true
+		j.cut, j.everything = true, true
 		j.terminate(m.Span)
 	case forward:
-		j.signalGroup(syscall.Signal(m.Value))
+		sig := syscall.Signal(m.Value)
+		j.everything = j.everything || quits(sig)
+		j.signalGroup(sig)
 	case resume:
 		j.enforce()
 		j.signalGroup(syscall.SIGCONT)
@@ -139,8 +142,8 @@ func (j *watch) obey(m message) {
 func (j *watch) enforce() time.Duration {
 	now, termAt := clock(), j.deadline-notice(j.timeout)
 	switch {
-	case now >= termAt && !j.everything:
-		j.report.Overdue, j.everything = true, true
+	case now >= termAt && !j.cut:
+		j.report.Overdue, j.cut, j.everything = true, true, true
 		j.terminate(notice(j.timeout))
 	case now >= j.sweepAt && j.killAt == never:
 		j.report.Stragglers = true
@@ -176,6 +179,7 @@ func (j *watch) reap() (childless bool) {
 		case pid != j.group || j.sweepAt != never:
 		case !status.Stopped():
 			j.report.Value, j.sweepAt = int64(status), clock()+linger
+			j.everything = j.everything || status.Signaled()
 		case j.killAt == never && !j.unanswered:
 			j.unanswered = true
 			sig := status.StopSignal()

@@ -136,11 +136,7 @@ func (c *Config) Open(ctx context.Context) (Store, error) {
 	case Etcd:
 		return c.openEtcd(ctx)
 	}
-	client, err := framework.Connect(ctx, c.servers, c.options...)
-	if err != nil {
-		return nil, err
-	}
-	return Ensemble{client}, nil
+	return c.openZooKeeper(ctx)
 }
 
 // parseEndpoints reads a list of URLs, of which only the first needs its scheme.

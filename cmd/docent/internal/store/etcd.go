@@ -47,6 +47,9 @@ func (c *Config) checkEtcd() error {
 func (c *Config) openEtcd(ctx context.Context) (Store, error) {
 	grpclog.SetLoggerV2(grpclog.NewLoggerV2(io.Discard, io.Discard, io.Discard))
 	config := clientv3.Config{TLS: c.tls, Logger: zap.NewNop()}
+	if c.tls != nil && c.tls.ServerName != "" { // gRPC goes by this, and not by the TLS configuration.
+		config.DialOptions = []grpc.DialOption{grpc.WithAuthority(c.tls.ServerName)}
+	}
 	for _, u := range c.endpoints {
 		config.Endpoints = append(config.Endpoints, u.Host)
 	}

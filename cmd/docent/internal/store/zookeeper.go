@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -26,6 +27,17 @@ func (e Ensemble) Timeout() time.Duration { return e.Client.SessionTimeout() }
 
 // Close ends the session.
 func (e Ensemble) Close() { _ = e.Client.Close() }
+
+func (c *Config) openZooKeeper(ctx context.Context) (Store, error) {
+	client, err := framework.Connect(ctx, c.servers, c.options...)
+	switch {
+	case err == nil:
+		return Ensemble{client}, nil
+	case zooKeeperDenied(err):
+		return nil, fmt.Errorf("%w: %w", ErrDenied, err)
+	}
+	return nil, fmt.Errorf("%w: %s: %w", lease.ErrUnavailable, c.servers, err)
+}
 
 func (c *Config) checkZooKeeper(s Settings) error {
 	if strings.Contains(s.Server, "@") {
