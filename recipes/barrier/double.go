@@ -49,6 +49,9 @@ type Member struct {
 
 // Enter waits until size members have arrived. Any who come while the round is under way
 // join it at once. If Enter fails, the caller no longer counts.
+//
+// A waiter whose session is lost rejoins. If the others went through a whole round
+// meanwhile, it waits for the next.
 func (d *Double) Enter(ctx context.Context) (*Member, error) {
 	m := &Member{barrier: d, name: newName()}
 	if err := d.dir.Follow(ctx, func(s *wire.Session, w *wire.Watcher) error { return m.enter(ctx, s, w) }); err != nil {

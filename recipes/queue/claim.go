@@ -60,7 +60,7 @@ func (q *Consumer) obtain(ctx context.Context, n int, wait bool) (c *claim, err 
 			n = len(picked) / 2
 		case errors.Is(err, errTaken):
 			collisions++
-			znode.Pause(ctx, time.Since(start)*time.Duration(min(collisions-1, 8)))
+			znode.Pause(ctx, time.Since(start)*time.Duration(min(2*collisions, 16)))
 		default:
 			return err
 		}

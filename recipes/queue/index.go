@@ -220,22 +220,21 @@ func (x *index) survey(ctx context.Context, s *wire.Session) (sound bool, err er
 	x.mu.Lock()
 	sent, struck := time.Now(), x.struck
 	x.mu.Unlock()
-	// In this order, an item that is finished between the two is counted as free, not twice as taken.
-	replies := s.Do(ctx, znode.Read(wire.Exists, x.dir, nil), znode.Read(wire.Children, x.locks, nil))
-	if err := znode.Failure(replies...); err != nil || replies[0].Err != nil {
+	// Items may be finished between the reads, so the first Stat gives the most that can be
+	// free and the second the least.
+	replies := s.Do(ctx, znode.Read(wire.Exists, x.dir, nil), znode.Read(wire.Children, x.locks, nil), znode.Read(wire.Exists, x.dir, nil))
+	if err := znode.Failure(replies...); err != nil || replies[0].Err != nil || replies[2].Err != nil {
 		return false, err
 	}
-	stat, locked := replies[0].Stat, x.kind.items(replies[1].Children)
+	stat, locked := replies[2].Stat, x.kind.items(replies[1].Children)
 
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	struck = x.struck - struck
 	x.strike(locked...)
-	// Cversion counts creates and deletes, so with NumChildren it makes twice the creates.
-	added := int(uint32(stat.Cversion+stat.NumChildren-x.stat.Cversion-x.stat.NumChildren) / 2)
-	excess := len(x.entries) - (int(stat.NumChildren) - added - x.foreign - len(locked))
-	now := time.Now()
-	lacking := excess+struck < 0 || added > 0 && x.kind.overtakes() ||
+	free := func(stat *zk.Stat) int { return int(stat.NumChildren) - x.added(stat) - x.foreign - len(locked) }
+	excess, now := len(x.entries)-free(replies[0].Stat), time.Now()
+	lacking := len(x.entries)+struck < free(stat) || x.added(stat) > 0 && x.kind.overtakes() ||
 		x.guessed && now.Sub(x.listed) > 5*time.Duration(x.stat.NumChildren)*listingCost
 	switch {
 	case stat.Czxid != x.stat.Czxid,
@@ -247,6 +246,12 @@ func (x *index) survey(ctx context.Context, s *wire.Session) (sound bool, err er
 	}
 	x.looked = sent
 	return true, nil
+}
+
+// added returns how many children have been created since the listing. Cversion counts
+// creates and deletes, so with NumChildren it makes twice the creates.
+func (x *index) added(stat *zk.Stat) int {
+	return int(uint32(stat.Cversion+stat.NumChildren-x.stat.Cversion-x.stat.NumChildren) / 2)
 }
 
 // strike removes entries, and returns how many there were. It closes the gaps from the

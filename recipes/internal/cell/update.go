@@ -84,18 +84,21 @@ func (c *Cell) Update(ctx context.Context, change Change) (Result, error) {
 
 	select {
 	case <-req.done:
-		return req.result, req.err
 	case <-ctx.Done():
+	}
+	select {
+	case <-req.done: // A known outcome beats a cancellation.
+		return req.result, req.err
+	default:
 		return Result{}, w.withdraw(req, ctx.Err())
 	}
 }
 
 // withdraw sees to it that req is not sent from now on, and completes its caller's error.
 func (w *writer) withdraw(req *request, err error) error {
-	if s, _ := w.cell.Scope.Pool().Session(); s != nil {
-		if trouble := s.Trouble(); trouble != nil {
-			err = fmt.Errorf("%w: %w", err, trouble)
-		}
+	s, _ := w.cell.Scope.Pool().Session()
+	if trouble := s.Trouble(); trouble != nil {
+		err = fmt.Errorf("%w: %w", err, trouble)
 	}
 	mu.Lock()
 	defer mu.Unlock()
