@@ -48,6 +48,7 @@ func TestACutOffHolderIsToldBeforeItsRivalIsGranted(t *testing.T) {
 		})
 		s.line(2)
 		cuts[i%len(cuts)](relay)
+		assert.Less(t, time.Until(held.ValidUntil()), 6*time.Second*19/20, "the holder has time to stop")
 		assert.Greater(t, rival.Must(t).Token(), held.Token())
 		assert.ErrorIs(t, held.Release(t.Context()), lease.ErrLost)
 		assert.Zero(t, held.ValidUntil())
@@ -79,8 +80,8 @@ func TestAnOutageUnderAThirdOfTheTimeoutCostsNothingAtAnyPhase(t *testing.T) {
 		s.join(testkit.Connect(t, relay.Addr(), framework.WithSessionTimeout(timeout)), 3)
 		before := s.line(3)
 
-		// These sleeps are the scenario: reach the steady state, pick a phase of the T/8 cycle, and cut.
-		time.Sleep(timeout/2 + timeout/8*time.Duration(i/2)/phases)
+		// These sleeps are the scenario: outlast the first deadline's cover, pick a phase of the T/8 cycle, and cut.
+		time.Sleep(timeout*3/4 + timeout/8*time.Duration(i/2)/phases)
 		if i%2 == 0 {
 			relay.Silence(zktest.Both)
 		} else {

@@ -117,6 +117,26 @@ func TestExactlyThoseWhoFitHold(t *testing.T) {
 	}
 }
 
+// Those far back watch a waiter rather than the directory, and here no waiter ever leaves.
+func TestOneReleaseAdmitsAsManyAsFit(t *testing.T) {
+	t.Parallel()
+	const limit = 20
+	ctx, all, path := testkit.Context(t), clients(t, limit+4), testkit.Path()
+	everything, err := semaphore.New(all[0], path, limit).Acquire(ctx, limit)
+	require.NoError(t, err)
+	var waiters []*testkit.Future[*lease.Lease]
+	for i, c := range all {
+		waiters = append(waiters, testkit.Go(t, semaphore.New(c, path, limit).Lock))
+		testkit.Children(t, c, path+"/leases", limit+i+1)
+	}
+	require.NoError(t, everything.Release(ctx))
+	for _, w := range waiters[:limit] {
+		w.Must(t)
+	}
+	settle(t, all...)
+	assert.False(t, waiters[limit].Done())
+}
+
 func TestTheLimitHoldsUnderContention(t *testing.T) {
 	t.Parallel()
 	const limit = 5
