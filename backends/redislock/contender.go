@@ -57,7 +57,7 @@ func (c *contender) Try(ctx context.Context) (int64, error) {
 	c.retryIn = c.poll()
 	until := c.engine.Deadline(time.Now())
 	skip, spare := c.lagging(), len(c.servers)-c.majority()
-	r := c.ask(skip, take, c.id, c.attempt, c.engine.TTL.Milliseconds(), c.ticket, c.patience().Milliseconds())
+	r := c.askNow(ctx, skip, take, c.id, c.attempt, c.engine.TTL.Milliseconds(), c.ticket, c.patience().Milliseconds())
 
 	var token int64
 	var granted, busy int

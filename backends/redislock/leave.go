@@ -14,12 +14,20 @@ func (c *contender) Leave() <-chan error {
 	c.mu.Unlock()
 
 	d := &departure{left: make(chan error, 1), pending: len(c.servers), majority: c.majority()}
+	var resent bool
+	if lane := &c.lanes[0]; !lane.busy() && lane.used && !lane.inDoubt {
+		if cmd := c.sendDirect(leave, []any{c.id}); cmd != nil {
+			d.note(cmd.Bool())
+			return d.left
+		}
+		resent = lane.inDoubt
+	}
 	for i, server := range c.servers {
 		server.leaving.Add(1)
 		c.inTurn(i, func() {
 			defer server.leaving.Add(-1)
 			freed, err := c.leaveServer(i)
-			d.note(freed, err)
+			d.note(freed || resent, err)
 			// After one TTL there is nothing left to remove.
 			expiry := time.Now().Add(c.engine.TTL)
 			for failures := 0; transient(err) && time.Now().Before(expiry) && c.engine.Open().Err() == nil; failures++ {

@@ -2,6 +2,7 @@ package redislock_test
 
 import (
 	"context"
+	"flag"
 	"slices"
 	"sync"
 	"testing"
@@ -22,6 +23,7 @@ import (
 // is particular to Redis.
 func TestMain(m *testing.M) {
 	logging.Disable()
+	_ = flag.Set("test.parallel", "6") // the tests mostly wait
 	testkit.Main(m)
 }
 

@@ -70,6 +70,9 @@ type Store struct {
 	fencing bool
 	slotted bool // the keys of one script must share a hash tag
 
+	direct redis.Scripter // nil unless there is one plain client
+	prompt atomic.Bool    // requests may be sent direct
+
 	id     string // names the channel on which this store's waiters are woken
 	serial atomic.Int64
 
@@ -103,6 +106,9 @@ func NewRedlock(clients []redis.UniversalClient, opts ...Option) *Store {
 		if plain, ok := client.(*redis.Client); ok && plain != nil {
 			// By default go-redis ignores a context's deadline while it reads.
 			client = plain.WithTimeout(s.engine.Timeout)
+			if len(clients) == 1 {
+				s.direct = sendOnce{plain.WithTimeout(s.brief())}
+			}
 		} else {
 			s.slotted = true
 		}

@@ -32,6 +32,29 @@ func TestAFreeLockCostsOneRequestToTakeAndOneToRelease(t *testing.T) {
 	assert.Equal(t, []string{"evalsha", "evalsha"}, r.sent()[before:])
 }
 
+func TestCancelEndsAnAcquireThatTheServerNeverAnswers(t *testing.T) {
+	s := newSite(t, 1)
+	clients, r := s.clients(), new(recorder)
+	clients[0].AddHook(r)
+	m := s.store(clients).Mutex(name)
+	for range 5 { // prompt answers, so that the next request is sent direct
+		s.turn(m)
+	}
+	s.relays[0].Silence(zktest.ToServer)
+	before := len(r.sent())
+	ctx, cancel := context.WithCancel(s.ctx)
+	wait := testkit.Go(t, func(context.Context) (*lease.Lease, error) { return m.Lock(ctx) })
+	testkit.Until(t, "it has asked", func() bool { return len(r.sent()) > before })
+	cancel()
+	_, err := wait.Result()
+	require.ErrorIs(t, err, context.Canceled)
+
+	// The request arrives after all, before or after the one that withdraws it.
+	s.relays[0].Heal()
+	s.turn(m)
+	s.turn(s.mutex())
+}
+
 func TestReleaseWakesTheFirstWaiterAlone(t *testing.T) {
 	s := newSite(t, 1)
 	l := s.lock(s.mutex())

@@ -1,9 +1,12 @@
 package redislock
 
 import (
+	"context"
 	"crypto/tls"
 	"errors"
 	"slices"
+	"sync/atomic"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -18,6 +21,15 @@ type lane struct {
 	last    chan struct{} // closed when the latest request is over
 	used    bool          // something was sent
 	inDoubt bool          // something got no reply, and may yet arrive
+}
+
+func (l *lane) busy() bool {
+	select {
+	case <-l.last:
+		return false
+	default:
+		return l.last != nil
+	}
 }
 
 // inTurn runs fn in the background, after all earlier requests to server i.
@@ -37,25 +49,47 @@ func (c *contender) inTurn(i int, fn func()) {
 // soon as it knows enough.
 type round struct {
 	answers  chan *redis.Cmd
-	pending  int
+	running  atomic.Int64
+	pending  int // answers not yet noted
 	outages  []error
 	refusals []error
+}
+
+// askNow is ask for a caller who has nothing to do but wait for the answers.
+func (c *contender) askNow(ctx context.Context, skip []bool, script *redis.Script, args ...any) *round {
+	if deadline, ok := ctx.Deadline(); !ok || time.Until(deadline) > c.brief() {
+		if cmd := c.sendDirect(script, args); cmd != nil {
+			r := &round{answers: make(chan *redis.Cmd, 1), pending: 1}
+			r.answers <- cmd
+			return r
+		}
+	}
+	return c.ask(skip, script, args...)
 }
 
 // ask starts a round, leaving out the servers marked in skip.
 func (c *contender) ask(skip []bool, script *redis.Script, args ...any) *round {
 	r := &round{answers: make(chan *redis.Cmd, len(c.servers))}
+	// The time spent behind earlier requests counts, so a lane cannot back up.
+	ctx, cancel := c.engine.Request()
+	r.running.Store(int64(len(c.servers)))
+	finish := func() {
+		if r.running.Add(-1) == 0 {
+			cancel()
+		}
+	}
 	for i, server := range c.servers {
 		if skip != nil && skip[i] {
 			r.outages = append(r.outages, errSkipped)
+			finish()
 			continue
 		}
 		r.pending++
-		// The time spent behind earlier requests counts, so a lane cannot back up.
-		ctx, cancel := c.engine.Request()
 		c.inTurn(i, func() {
-			defer cancel()
+			defer finish()
+			sent := time.Now()
 			cmd := script.Run(ctx, server.client, c.keys, args...)
+			c.timed(sent, cmd.Err())
 			c.lanes[i].used = true
 			c.lanes[i].inDoubt = c.lanes[i].inDoubt || transient(cmd.Err())
 			r.answers <- cmd
@@ -91,14 +125,15 @@ func (r *round) failure(spare int) error {
 // lagging marks the servers with far more unfinished clean-ups than a majority
 // has. Asking them as well would pile up goroutines for as long as they are down.
 func (s *Store) lagging() []bool {
-	if len(s.servers) < 3 {
+	const normal = 64
+	if len(s.servers) < 3 || !slices.ContainsFunc(s.servers, func(s *server) bool { return s.leaving.Load() > normal }) {
 		return nil
 	}
 	backlog := make([]int64, len(s.servers))
 	for i, server := range s.servers {
 		backlog[i] = server.leaving.Load()
 	}
-	limit := 64 + 2*slices.Sorted(slices.Values(backlog))[s.majority()-1]
+	limit := normal + 2*slices.Sorted(slices.Values(backlog))[s.majority()-1]
 	skip := make([]bool, len(backlog))
 	for i, n := range backlog {
 		skip[i] = n > limit

@@ -14,7 +14,7 @@ import (
 // A Contender is a store's side of one acquire and of the hold that may follow.
 // Only ValidUntil is called concurrently with other methods.
 type Contender interface {
-	// Try makes one attempt, and returns at once when ctx ends. Its error matches
+	// Try makes one attempt, and returns promptly when ctx ends. Its error matches
 	// lease.ErrBusy or lease.ErrUnavailable, or else is permanent.
 	Try(ctx context.Context) (token int64, err error)
 	// Wait follows a busy Try and returns when another is worth making, or when ctx
@@ -149,6 +149,9 @@ func (e *Engine) await(ctx context.Context, c Contender, wait bool) (int64, erro
 
 // confirm waits, briefly, for a contender to have left.
 func (e *Engine) confirm(ctx context.Context, left <-chan error) error {
+	if len(left) > 0 {
+		return <-left
+	}
 	patience := time.NewTimer(e.Timeout / 2)
 	defer patience.Stop()
 	select {
