@@ -212,6 +212,21 @@ func TestBackgroundJobWaitsForTheTerminal(t *testing.T) {
 	c.status(0)
 }
 
+func TestBackgroundJobThatWaitsForTheTerminalCanBeKilled(t *testing.T) {
+	c := newShell(t, "set -b; docent lock $P -- "+asking+" &")
+	c.expect("Stopped")
+	c.press("kill %1\n")
+	c.expect("Exit 143")
+}
+
+func TestJobThatCanNeverHaveTheTerminalIsEnded(t *testing.T) {
+	c := newShell(t, "(until [ -e go ]; do sleep 0.05; done && docent lock $P -- "+asking+" &)")
+	c.expect("prompt> ")
+	c.touch("go")
+	c.expect("stopped the job: it needs the terminal")
+	assert.False(t, c.jobAlive())
+}
+
 func TestCtrlZIsIgnoredWhereNoShellCouldResume(t *testing.T) {
 	c := newConsole(t, "sh", "-c", "exec docent lock $P -- "+asking)
 	c.expect("asking")

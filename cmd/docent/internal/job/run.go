@@ -16,18 +16,19 @@ import (
 )
 
 var (
-	errOverdue  = fmt.Errorf("%w: it was not renewed in time", lease.ErrLost)
-	errRevoked  = fmt.Errorf("%w: it was revoked", lease.ErrLost)
-	errWatchdog = errors.New("the watchdog died, so the job was killed")
+	errOverdue    = fmt.Errorf("%w: it was not renewed in time", lease.ErrLost)
+	errRevoked    = fmt.Errorf("%w: it was revoked", lease.ErrLost)
+	errNoTerminal = errors.New("it needs the terminal, and no shell can bring it to the foreground")
+	errWatchdog   = errors.New("the watchdog died, so the job was killed")
 )
 
 // A Result says how a job ended.
 type Result struct {
 	// Status is the command's.
 	Status syscall.WaitStatus
-	// Cut is set if the job was ended, or never started, because of its lease.
+	// Cut is set if docent ended the job, or never started it.
 	Cut bool
-	// Quit is set if docent was asked to end, and passed that on.
+	// Quit is set if the job should not be run again, as when docent was asked to end.
 	Quit bool
 	// Keyboard is set if the job held the terminal, and so got any Ctrl-C in docent's place.
 	Keyboard bool
@@ -142,10 +143,12 @@ func (j *run) follow(sig syscall.Signal, hadTerminal bool) {
 	j.suspending = false
 	switch {
 	case (sig == syscall.SIGTTIN || sig == syscall.SIGTTOU) && j.terminal >= 0:
-		if j.terminal.foreground() != j.group && j.terminal.give(j.group) != nil {
-			j.pass(syscall.SIGHUP) // It will never get the terminal, and must not wait for it with the lock.
+		if group := j.terminal.foreground(); group == j.group || group == syscall.Getpgrp() || group < 0 {
+			j.resume(true)
+		} else if !stopGroup(sig) { // It must not wait for good, with the lock.
+			j.Quit = true
+			j.end(errNoTerminal, notice(j.timeout))
 		}
-		j.resume(false)
 	case !hadTerminal && !asked: // Whoever stopped it will continue it.
 	case !resumable():
 		j.resume(hadTerminal)
@@ -162,7 +165,7 @@ func (j *run) follow(sig syscall.Signal, hadTerminal bool) {
 // resume continues the job. It goes through the watchdog, which knows whether it is too late.
 func (j *run) resume(withTerminal bool) {
 	if withTerminal && j.group != 0 && j.terminal.foreground() == syscall.Getpgrp() {
-		_ = j.terminal.give(j.group)
+		j.terminal.give(j.group)
 	}
 	j.channel.send(message{Kind: resume})
 }

@@ -31,6 +31,23 @@ func quits(sig syscall.Signal) bool {
 // survive makes signals harmless. Unlike ignoring them, it is not inherited.
 func survive(signals ...os.Signal) { signal.Notify(make(chan os.Signal, 1), signals...) }
 
+// stopGroup stops this process's group by SIGTTIN or SIGTTOU, and returns true once it
+// has been continued. The kernel drops those signals where no shell could do that.
+func stopGroup(sig syscall.Signal) bool {
+	continued := make(chan os.Signal, 1)
+	signal.Notify(continued, syscall.SIGCONT)
+	defer signal.Stop(continued)
+	_ = syscall.Kill(0, sig)
+	for range 100 { // One long timer would run out while we are stopped.
+		select {
+		case <-continued:
+			return true
+		case <-time.After(recheck):
+		}
+	}
+	return false
+}
+
 // A SignalError means that a signal ended a wait.
 type SignalError struct{ Signal syscall.Signal }
 

@@ -29,12 +29,8 @@ func (t terminal) foreground() int {
 	return int(int32(group))
 }
 
-// give puts a group in the foreground. A caller in the background that does not ignore
-// SIGTTOU is stopped, with its group, until its shell brings it forward; if there is
-// no such shell, give fails.
-func (t terminal) give(group int) error {
-	return unix.IoctlSetPointerInt(int(t), unix.TIOCSPGRP, group)
-}
+// give puts a group in the foreground. The caller must be there, or ignore SIGTTOU.
+func (t terminal) give(group int) { _ = unix.IoctlSetPointerInt(int(t), unix.TIOCSPGRP, group) }
 
 // reclaim gives the terminal to owner if job has it, or a group that is no more. It
 // reports whether that was so. From then on the caller ignores SIGTTOU.
@@ -44,7 +40,7 @@ func (t terminal) reclaim(job, owner int) bool {
 		return false
 	}
 	signal.Ignore(syscall.SIGTTOU)
-	_ = t.give(owner)
+	t.give(owner)
 	return true
 }
 

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/docent-go/docent/lease"
+	"github.com/docent-go/docent/retry"
 )
 
 type credentials struct {
@@ -100,24 +101,29 @@ func badCertificate(err error) bool {
 	return strings.Contains(err.Error(), "tls: failed to verify") || strings.Contains(err.Error(), "remote error: tls: ")
 }
 
+var errRefused = errors.New("refused")
+
 // reach calls probe until it succeeds, is refused, or ctx ends.
 func reach(ctx context.Context, server string, probe func() error) error {
-	cause := errors.New("no answer")
-	for ctx.Err() == nil {
-		switch err := probe(); {
-		case err == nil:
-			return nil
+	failure, cause := lease.ErrUnavailable, errors.New("no answer")
+	err := retry.Do(ctx, retry.Forever(100*time.Millisecond), func(ctx context.Context) error {
+		err := probe()
+		switch {
+		case err == nil || ctx.Err() != nil: // An attempt that was cut short explains nothing.
+			return err
 		case badCertificate(err) || Denied(err):
-			return fmt.Errorf("connect to %s: %w: %w", server, ErrDenied, err)
+			failure = ErrDenied
 		case refusedByRedis(err):
-			return fmt.Errorf("connect to %s: %w", server, err)
-		case ctx.Err() == nil:
+			failure = errRefused
+		default:
 			cause = err
+			return err
 		}
-		select {
-		case <-time.After(100 * time.Millisecond):
-		case <-ctx.Done():
-		}
+		cause = err
+		return retry.Permanent(err)
+	})
+	if err != nil {
+		return fmt.Errorf("%w: %s: %w", failure, server, cause)
 	}
-	return fmt.Errorf("connect to %s: %w: %w", server, lease.ErrUnavailable, cause)
+	return nil
 }
