@@ -306,9 +306,10 @@ func TestStalledLoopGetsMergedChanges(t *testing.T) {
 func mostInFlight(traffic zktest.Traffic) (most int) {
 	now := 0
 	for _, m := range traffic {
-		if m.Kind == zktest.KindRequest {
+		switch m.Kind {
+		case zktest.KindRequest:
 			now++
-		} else if m.Kind == zktest.KindReply {
+		case zktest.KindReply:
 			now--
 		}
 		most = max(most, now)

@@ -190,7 +190,7 @@ func TestEachReplyOfARegistrationOrQueryMayBeLost(t *testing.T) {
 		for step := range 5 {
 			n := 0
 			dropped := s.relay.DropReply(func(r zktest.Request) bool {
-				if strings.HasPrefix(r.Path, s.path) && !(r.Watch && strings.HasSuffix(r.Path, "/a")) {
+				if strings.HasPrefix(r.Path, s.path) && (!r.Watch || !strings.HasSuffix(r.Path, "/a")) {
 					n++
 				}
 				return n > step

@@ -88,8 +88,9 @@ func (in Instance) URI(variables map[string]string) (string, error) {
 
 	var b strings.Builder
 	for _, part := range spec.Parts {
-		value, known := part.Value, true
+		value := part.Value
 		if part.Variable {
+			var known bool
 			if value, known = values[part.Value]; !known {
 				return "", fmt.Errorf("docent: instance %q has no value for {%s}", in.ID, part.Value)
 			}

@@ -127,10 +127,14 @@ func Join(ctx context.Context, c *framework.Client, path, id string, payload []b
 		return nil, err
 	}
 	view, err := Watch(ctx, c, path)
-	if err != nil {
-		return nil, errors.Join(err, own.Close())
+	switch {
+	case err == nil:
+		return &Member{view, id, own}, nil
+	case ctx.Err() != nil: // The caller has no time to wait for the server.
+		(*wire.Scope)(c).Pool().Go(func(context.Context) { _ = own.Close() })
+		return nil, err
 	}
-	return &Member{view, id, own}, nil
+	return nil, errors.Join(err, own.Close())
 }
 
 // ID returns the member's id.

@@ -6,6 +6,7 @@ import (
 	"iter"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/go-zookeeper/zk"
 	"github.com/stretchr/testify/require"
@@ -139,4 +140,21 @@ func TestFailedJoinLeavesNoMember(t *testing.T) {
 	exists, _, err := c.Exists(ctx, path+"/a")
 	require.NoError(t, err)
 	require.False(t, exists)
+}
+
+func TestCancelledJoinLeavesNoMember(t *testing.T) {
+	t.Parallel()
+	c, relay := testkit.Relayed(t, framework.WithSessionTimeout(time.Minute))
+	path := testkit.Path()
+	held, release := relay.HoldReply(zktest.Is(zktest.OpGetChildren2))
+	ctx, cancel := context.WithCancel(testkit.Context(t))
+	joining := testkit.Go(t, func(context.Context) (*group.Member, error) { return group.Join(ctx, c, path, "a", nil) })
+	testkit.Receive(t, held)
+	other := testkit.Client(t)
+	testkit.Children(t, other, path, 1)
+	cancel()
+	_, err := joining.Result()
+	require.ErrorIs(t, err, context.Canceled)
+	release()
+	testkit.Children(t, other, path, 0)
 }

@@ -219,7 +219,7 @@ func (c *claim) refresh(ctx context.Context, s *wire.Session) error {
 // abandon deletes the node, in the background if it must. The turn lasts until then, so
 // that the delete cannot hit the node of a successor in this client. Before Start has
 // succeeded, a node that was merely found is not ours to delete.
-func (c *claim) abandon(started bool) error {
+func (c *claim) abandon(ctx context.Context, started bool) error {
 	if c.expiring || !started && !c.made {
 		c.yieldTurn()
 		return nil
@@ -227,10 +227,10 @@ func (c *claim) abandon(started bool) error {
 	pool := c.scope.Pool()
 	s, err := pool.Session()
 	if err == nil {
-		err = c.remove(context.Background(), s)
+		err = c.remove(ctx, s)
 	}
 	switch {
-	case wire.Transient(err) || errors.Is(err, wire.ErrSessionLost):
+	case wire.Transient(err) || errors.Is(err, wire.ErrSessionLost) || err != nil && ctx.Err() != nil:
 		pool.Go(func(ctx context.Context) {
 			defer c.yieldTurn()
 			err := pool.Follow(ctx, func(s *wire.Session, _ *wire.Watcher) error { return cmp.Or(c.remove(ctx, s), wire.ErrStop) })

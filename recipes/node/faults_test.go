@@ -85,15 +85,17 @@ func TestLostSequentialCreateIsToldFromItsSiblings(t *testing.T) {
 
 func TestCancelledStartLeavesNothing(t *testing.T) {
 	inEachMode(t, func(t *testing.T, s *site, m mode) {
+		s.c, s.relay = testkit.Relayed(t, framework.WithSessionTimeout(time.Minute))
 		held, _ := s.relay.HoldReply(zktest.Is(zktest.OpCreate))
 		ctx, cancel := context.WithCancel(s.ctx)
 		starting := s.starting(ctx, m.opts...)
 		testkit.Receive(t, held)
 		require.Len(t, s.children(), 1)
 		cancel()
-		s.cutOff()
 		_, err := starting.Result()
 		require.ErrorIs(t, err, context.Canceled)
+		require.Equal(t, framework.Connected, s.c.State(), "Start did not wait for the server")
+		s.cutOff()
 		session := s.c.SessionID()
 		s.relay.Heal()
 		testkit.Children(t, s.other, s.dir, 0)

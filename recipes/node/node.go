@@ -76,8 +76,8 @@ func (st *status) trouble() error {
 
 // Start makes a node at path, ephemeral by default, along with any missing parents as
 // containers. It returns once the node exists, waiting through any outage and for another
-// owner to go. ctx bounds only that wait. If Start fails, it leaves no node behind, other
-// than one with a TTL.
+// owner to go. ctx bounds only that wait. If Start fails, any node that it made is
+// deleted, if need be in the background, or with a TTL left to expire.
 func Start(ctx context.Context, c *framework.Client, path string, data []byte, opts ...Option) (*Node, error) {
 	n := &Node{
 		scope: (*wire.Scope)(c), path: path, data: slices.Clone(data), edition: 1, status: status{err: ErrMissing},
@@ -95,10 +95,10 @@ func Start(ctx context.Context, c *framework.Client, path string, data []byte, o
 	running, n.stop = context.WithCancel(context.Background())
 	go n.run(running)
 	if _, err := n.written(ctx, 1); err != nil {
-		_ = n.shutDown(false)
+		_ = n.shutDown(ctx, false)
 		return nil, err
 	}
-	n.close = sync.OnceValue(func() error { return n.shutDown(true) })
+	n.close = sync.OnceValue(func() error { return n.shutDown(context.Background(), true) })
 	return n, nil
 }
 
@@ -183,10 +183,10 @@ func (n *Node) Creations(ctx context.Context) iter.Seq2[string, error] {
 // matching lease.ErrUnavailable.
 func (n *Node) Close() error { return n.close() }
 
-func (n *Node) shutDown(started bool) error {
+func (n *Node) shutDown(ctx context.Context, started bool) error {
 	n.stop()
 	<-n.done
-	return n.fail(n.claim.abandon(started))
+	return n.fail(n.claim.abandon(ctx, started))
 }
 
 // written waits until the node has had this edition of the data, or a later one.
