@@ -99,8 +99,8 @@ func (r *TCPRelay) resetLocked() {
 	clear(r.links)
 }
 
-// Refuse(true) begins a loud outage: it resets every connection, and each new
-// one at once. Refuse(false) ends it.
+// Refuse begins or ends a loud outage, which resets every connection, and each
+// new one at once.
 func (r *TCPRelay) Refuse(refuse bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

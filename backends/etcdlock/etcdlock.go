@@ -73,11 +73,7 @@ func New(client *clientv3.Client, opts ...Option) *Store {
 // slashes after it. Goroutines exclude each other whether or not they share the
 // value.
 func (s *Store) Mutex(name string, opts ...MutexOption) lease.NamedLocker {
-	m := s.engine.Mutex(name, s.contend)
-	for _, opt := range opts {
-		opt(m)
-	}
-	return m
+	return engine.NewMutex(s.engine, name, s.contend, opts)
 }
 
 // Close ends every wait and every lease, frees the locks, and waits for the

@@ -26,13 +26,16 @@ import (
 
 // intercepted returns a client whose single requests pass through intercept, by name.
 func (s *site) intercepted(intercept func(method string, send func(context.Context) error) (handled bool, err error)) *clientv3.Client {
-	unary := func(ctx context.Context, method string, req, reply any, cc *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {
+	return s.dial(func(ctx context.Context, method string, req, reply any, cc *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {
 		send := func(ctx context.Context) error { return invoke(ctx, method, req, reply, cc, opts...) }
 		if handled, err := intercept(path.Base(method), send); handled {
 			return err
 		}
 		return send(ctx)
-	}
+	})
+}
+
+func (s *site) dial(unary grpc.UnaryClientInterceptor) *clientv3.Client {
 	client, err := clientv3.New(clientv3.Config{
 		Endpoints: s.direct.Endpoints(), Logger: zap.NewNop(),
 		DialOptions: []grpc.DialOption{grpc.WithChainUnaryInterceptor(unary)},

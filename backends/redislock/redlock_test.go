@@ -46,6 +46,7 @@ func TestRedlockDoesNotWaitForAMinority(t *testing.T) {
 				})
 			}
 			wg.Wait()
+			s.relays[0].Refuse(true)
 		})
 	}
 }

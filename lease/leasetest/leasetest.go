@@ -34,8 +34,8 @@ func (l *Locker) Lock(ctx context.Context) (*lease.Lease, error) { return l.acqu
 // TryLock fails with [lease.ErrBusy] if the lock is held or was made busy.
 func (l *Locker) TryLock(ctx context.Context) (*lease.Lease, error) { return l.acquire(ctx, false) }
 
-// SetBusy(true) acts as another process that takes the lock as soon as it is
-// free, and SetBusy(false) as that process letting go.
+// SetBusy acts as another process. Given true, it takes the lock as soon as that
+// is free; given false, it lets go.
 func (l *Locker) SetBusy(busy bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -40,9 +40,13 @@ type Mutex struct {
 	contend func(name string, wait bool) Contender
 }
 
-// Mutex returns the lock called name, without spaces around it or slashes after it.
-func (e *Engine) Mutex(name string, contend func(name string, wait bool) Contender) *Mutex {
-	return &Mutex{engine: e, name: strings.TrimRight(strings.TrimSpace(name), "/"), contend: contend}
+// NewMutex returns the lock called name, without spaces around it or slashes after it.
+func NewMutex[Option ~func(*Mutex)](e *Engine, name string, contend func(name string, wait bool) Contender, opts []Option) *Mutex {
+	m := &Mutex{engine: e, name: strings.TrimRight(strings.TrimSpace(name), "/"), contend: contend}
+	for _, opt := range opts {
+		opt(m)
+	}
+	return m
 }
 
 // Name returns the lock's name.
