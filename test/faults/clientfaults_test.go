@@ -26,9 +26,11 @@ var (
 )
 
 func outage(name string, shortest, longest time.Duration, begin func(*zktest.Relay)) fault {
-	return fault{name, func(ctx context.Context, _ *round, s *site, d dice) error {
+	return fault{name, func(ctx context.Context, r *round, s *site, d dice) error {
 		s.each(begin)
+		mend := r.history.CutOff(s.name)
 		rest(ctx, shortest+d.upTo(longest-shortest))
+		mend()
 		s.each((*zktest.Relay).Heal)
 		return nil
 	}}

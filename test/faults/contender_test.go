@@ -137,7 +137,7 @@ func (c *contender) take(faulty, patient context.Context, d dice) {
 		c.expect(patient, a, err, allowed...)
 		return
 	}
-	l.Grant(a, held, client.SessionID())
+	l.Grant(a, held, sessionOf(client))
 	c.locks.grants.Add(1)
 	c.work(faulty, patient, held, d)
 
@@ -147,7 +147,7 @@ func (c *contender) take(faulty, patient context.Context, d dice) {
 		cancel()
 		if err == nil {
 			write := a
-			a, held = l.Downgrade(write, read, client.SessionID()), read
+			a, held = l.Downgrade(write, read, sessionOf(client)), read
 			l.Finish(write, client.SessionID() == session)
 			c.work(faulty, patient, held, d)
 		}

@@ -25,7 +25,7 @@ type control struct {
 }
 
 func newControl(r *round) *control {
-	c := &control{r, history.New(margin)}
+	c := &control{r, history.New()}
 	c.history.Close() // A zk.Lock has no deadline, so stalls excuse nothing.
 	return c
 }
@@ -96,7 +96,7 @@ func takeZKLock(ctx context.Context, l *history.Line, name string, servers []str
 			return
 		}
 		holding.Store(true)
-		l.Grant(a, zkLease{ctx}, conn.SessionID())
+		l.Grant(a, zkLease{ctx}, history.Session{ID: conn.SessionID()})
 		rest(ctx, hold)
 	})
 	<-ctx.Done()

@@ -62,7 +62,7 @@ func toldFirst(t *testing.T, q quorum, member *zktest.Server, how zktest.Isolati
 	lock := func(name string, c *framework.Client) *lease.Lease {
 		a := line.Call(name, "mutex", 1)
 		held := must(mutex.New(c, path).Lock(ctx))(t)
-		line.Grant(a, held, c.SessionID())
+		line.Grant(a, held, sessionOf(c))
 		return held
 	}
 	others := slices.DeleteFunc(q.Members(), func(m *zktest.Server) bool { return m == member })
@@ -70,7 +70,10 @@ func toldFirst(t *testing.T, q quorum, member *zktest.Server, how zktest.Isolati
 
 	held := lock("holder", connect(t, timeout, member))
 	require.NoError(t, q.Isolate(member, how))
-	lock("rival", rival)
+	func() {
+		defer h.CutOff("holder")()
+		lock("rival", rival)
+	}()
 	judge(t, h)
 	testkit.Receive(t, held.Context().Done())
 	assert.ErrorIs(t, context.Cause(held.Context()), lease.ErrLost)
@@ -134,7 +137,7 @@ func oneLeaderThroughRepeatedLossOfQuorum(t *testing.T, q quorum) {
 	for _, id := range ids {
 		c := connect(t, timeout, q.Members()...)
 		stand(t, c, path, id, func(term *lease.Lease) {
-			line.Grant(line.Call(id, "election", 1), term, c.SessionID())
+			line.Grant(line.Call(id, "election", 1), term, sessionOf(c))
 			mu.Lock()
 			defer mu.Unlock()
 			terms = append(terms, term)
@@ -251,7 +254,7 @@ func semaphoreResumesAfterFullStop(t *testing.T, q quorum) {
 					assert.ErrorIs(t, err, context.Canceled)
 					return
 				}
-				line.Grant(a, held, c.SessionID())
+				line.Grant(a, held, sessionOf(c))
 				lastGrant[i].Store(int64(a.Called))
 				rest(held.Context(), tick/4)
 				if err := held.Release(ctx); !errors.Is(err, lease.ErrLost) {

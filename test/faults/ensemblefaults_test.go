@@ -16,6 +16,8 @@ type quorum struct {
 	*zktest.Ensemble
 	leader    *zktest.Server
 	followers []*zktest.Server
+	// isolated, if set, is told of each member that has been cut off.
+	isolated func(*zktest.Server)
 }
 
 func settled(ctx context.Context, e *zktest.Ensemble) (quorum, error) {
@@ -26,14 +28,22 @@ func settled(ctx context.Context, e *zktest.Ensemble) (quorum, error) {
 		}
 		leader, err := e.Leader(ctx)
 		if err != nil || !slices.Contains(followers, leader) {
-			return quorum{e, leader, followers}, err
+			return quorum{Ensemble: e, leader: leader, followers: followers}, err
 		}
 	}
 }
 
+func (q quorum) isolate(member *zktest.Server, how zktest.Isolation) error {
+	err := q.Isolate(member, how)
+	if err == nil && q.isolated != nil {
+		q.isolated(member)
+	}
+	return err
+}
+
 // breakQuorum parts every member from the others. The leader sees its links close.
 func (q quorum) breakQuorum() error {
-	return errors.Join(q.Isolate(q.followers[0], zktest.OneSided), q.Isolate(q.followers[1], zktest.OneSided))
+	return errors.Join(q.isolate(q.followers[0], zktest.OneSided), q.isolate(q.followers[1], zktest.OneSided))
 }
 
 // roll restarts the members one at a time, each once the last has rejoined.
@@ -67,7 +77,7 @@ var ensembleFaults = []fault{
 	}),
 	onEnsemble("follower isolated", func(ctx context.Context, q quorum, d dice) error {
 		defer rest(ctx, 3*timeout/2)
-		return q.Isolate(pick(d, q.followers), zktest.Silently)
+		return q.isolate(pick(d, q.followers), zktest.Silently)
 	}),
 	isolateLeader("leader isolated", zktest.Silently, 0),
 	// It goes on answering while its successor expires its clients' sessions.
@@ -89,7 +99,12 @@ func onEnsemble(name string, inject func(context.Context, quorum, dice) error) f
 		if err != nil {
 			return err
 		}
+		var mends []func()
+		q.isolated = func(m *zktest.Server) { mends = append(mends, r.history.CutOff(r.tiedTo(m)...)) }
 		err = inject(ctx, q, d)
+		for _, mend := range mends {
+			mend()
+		}
 		q.Heal()
 		_, unsettled := settled(ctx, r.ensemble)
 		return errors.Join(err, unsettled)
@@ -99,7 +114,7 @@ func onEnsemble(name string, inject func(context.Context, quorum, dice) error) f
 // isolateLeader lasts until the others have elected a leader, and then for linger.
 func isolateLeader(name string, how zktest.Isolation, linger time.Duration) fault {
 	return onEnsemble(name, func(ctx context.Context, q quorum, _ dice) error {
-		if err := q.Isolate(q.leader, how); err != nil {
+		if err := q.isolate(q.leader, how); err != nil {
 			return err
 		}
 		_, err := q.Leader(ctx)

@@ -63,6 +63,11 @@ func newLocks(r *round, d dice) *locks {
 			}
 		}
 	}
+	for i, s := range r.idle {
+		kept := w.addLane(recipes[0], fmt.Sprint("kept-", i))
+		w.contenders = append(w.contenders, &contender{habit{hold: time.Hour}, w, kept, s, d.fork()})
+		w.enter(kept, quick, 3+i, 4+i, 5+i)
+	}
 	w.shared = w.addLane(recipes[0], "shared")
 	quick.thorough = 100
 	w.enter(w.shared, quick, 3, 4, 5)

@@ -26,7 +26,6 @@ import (
 const (
 	// timeout is the session timeout of the clients that suffer faults.
 	timeout = 2 * time.Second
-	margin  = timeout / 20
 	// longTimeout outlasts every fault.
 	longTimeout = time.Minute
 	// syncLimit is above timeout, so that a member which is cut off goes on answering
@@ -63,18 +62,14 @@ func startEnsemble(t *testing.T, syncLimit time.Duration) *zktest.Ensemble {
 
 // A site is a client and its own ways to the servers.
 type site struct {
-	name   string
-	client *framework.Client
-	relays []*zktest.Relay
+	name    string
+	client  *framework.Client
+	members []*zktest.Server
+	relays  []*zktest.Relay // one to each member
 }
 
-// newSite gives each of the first sites one member alone, so that it cannot flee from
-// that member's faults.
-func newSite(t *testing.T, index int, members []*zktest.Server) *site {
-	if index < len(members) {
-		members = members[index : index+1]
-	}
-	s := &site{name: fmt.Sprint("client ", index)}
+func newSite(t *testing.T, name string, members ...*zktest.Server) *site {
+	s := &site{name: name, members: members}
 	for _, m := range members {
 		s.relays = append(s.relays, zktest.NewRelay(t, m.Addr()))
 	}
@@ -103,9 +98,12 @@ type round struct {
 	ensemble *zktest.Ensemble
 	observer *framework.Client
 	sites    []*site
-	history  *history.History
-	locks    *locks
-	control  *control
+	// idle sites do nothing but hold one lease, so no write of theirs stumbles on a fault
+	// that their liveness should have found. Only the ensemble's faults reach them.
+	idle    []*site
+	history *history.History
+	locks   *locks
+	control *control
 }
 
 func playRound(t *testing.T, ensemble *zktest.Ensemble, seed uint64, pace pace, sum *totals) {
@@ -113,10 +111,16 @@ func playRound(t *testing.T, ensemble *zktest.Ensemble, seed uint64, pace pace, 
 	r := &round{t: t, pace: pace, root: testkit.Path(), ensemble: ensemble}
 	r.history = record(t, seed, ensemble)
 	r.observer = testkit.Connect(t, ensemble.Addr(), framework.WithSessionTimeout(longTimeout))
+	for i, m := range ensemble.Members() { // These cannot flee from their member's faults.
+		r.sites = append(r.sites, newSite(t, fmt.Sprint("client ", i), m))
+		r.idle = append(r.idle, newSite(t, fmt.Sprint("idle client ", i), m))
+	}
+	for i := len(r.sites); i < siteCount; i++ {
+		r.sites = append(r.sites, newSite(t, fmt.Sprint("client ", i), ensemble.Members()...))
+	}
 	var clients []*framework.Client
-	for i := range siteCount {
-		r.sites = append(r.sites, newSite(t, i, ensemble.Members()))
-		clients = append(clients, r.sites[i].client)
+	for _, s := range r.sites {
+		clients = append(clients, s.client)
 	}
 
 	d := newDice(seed)
@@ -152,6 +156,16 @@ func playRound(t *testing.T, ensemble *zktest.Ensemble, seed uint64, pace pace, 
 	require.NoError(t, r.observer.Delete(testkit.Context(t), r.root, framework.Recursive()))
 }
 
+// tiedTo returns the names of the sites that know no other member.
+func (r *round) tiedTo(member *zktest.Server) (names []string) {
+	for _, s := range slices.Concat(r.sites, r.idle) {
+		if len(s.members) == 1 && s.members[0] == member {
+			names = append(names, s.name)
+		}
+	}
+	return names
+}
+
 func (r *round) create(ctx context.Context, path, data string) string {
 	return must(r.observer.Create(ctx, path, []byte(data), framework.PersistentParents(), framework.Idempotent()))(r.t)
 }
@@ -159,7 +173,7 @@ func (r *round) create(ctx context.Context, path, data string) string {
 // record starts a history that is kept, with the servers' logs, if the test fails.
 // seed is 0 for a test that has none.
 func record(t *testing.T, seed uint64, ensemble *zktest.Ensemble) *history.History {
-	h := history.New(margin)
+	h := history.New()
 	t.Cleanup(func() {
 		if h.Close(); !t.Failed() && !*keepFlag {
 			return
@@ -176,6 +190,10 @@ func record(t *testing.T, seed uint64, ensemble *zktest.Ensemble) *history.Histo
 		}
 	})
 	return h
+}
+
+func sessionOf(c *framework.Client) history.Session {
+	return history.Session{ID: c.SessionID(), Timeout: c.SessionTimeout()}
 }
 
 // judge closes a history and fails the test for its violations.

@@ -82,11 +82,12 @@ func deal(deck []fault, players int) [][]fault {
 
 // land repeats a fault until it has acted. A test that has failed is not held up for it.
 func (r *round) land(f fault, s *site, d dice) {
-	ctx, cancel := context.WithTimeout(r.t.Context(), testkit.Patience)
+	const patience = 3 * testkit.Patience // A rolling restart is three waits.
+	ctx, cancel := context.WithTimeout(r.t.Context(), patience)
 	defer cancel()
 	for !r.try(ctx, f, s, d) && !r.t.Failed() {
 		if !rest(ctx, tick) {
-			r.t.Errorf("%s: %v, for %v", f.name, errMissed, testkit.Patience)
+			r.t.Errorf("%s: %v, for %v", f.name, errMissed, patience)
 		}
 	}
 }

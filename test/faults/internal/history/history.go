@@ -29,8 +29,6 @@ type Fault struct {
 // A History is the record of one run. Its methods are safe for concurrent use; read its
 // fields only after [History.Close].
 type History struct {
-	// Margin is how long before the earliest possible expiry a lease is meant to end.
-	Margin time.Duration
 	Faults []Fault
 	// Stalls are when this process was kept from running.
 	Stalls []Span
@@ -41,6 +39,7 @@ type History struct {
 	mu    sync.Mutex
 	start time.Time
 	stop  func()
+	cuts  cuts
 }
 
 // A Line is one lock. Leases conflict if their weights add up to more than its capacity.
@@ -72,9 +71,12 @@ type Attempt struct {
 	// Granted equals Ended if the lease was over before it could be recorded.
 	Granted, Ended Time `json:",omitzero"`
 	// Deadline is the last that the lease gave while it was live.
-	Deadline Time  `json:",omitzero"`
-	Token    int64 `json:",omitzero"`
-	Session  int64 `json:",omitzero"`
+	Deadline Time `json:",omitzero"`
+	// Reach is the furthest that a deadline lay beyond the last moment at which the
+	// client can have been in touch with the ensemble.
+	Reach   time.Duration `json:",omitzero"`
+	Token   int64         `json:",omitzero"`
+	Session Session       `json:",omitzero"`
 
 	Downgraded bool `json:",omitzero"`
 	Lost       bool `json:",omitzero"`
@@ -85,6 +87,15 @@ type Attempt struct {
 
 	lease Lease
 }
+
+// A Session is the one that a client had just after a grant.
+type Session struct {
+	ID      int64
+	Timeout time.Duration
+}
+
+// margin is how long before the earliest possible expiry a lease is meant to end.
+func (s Session) margin() time.Duration { return s.Timeout / 20 }
 
 // A Lease is what the recorder needs of a hold. ValidUntil may be zero.
 type Lease interface {
@@ -113,8 +124,8 @@ type Update struct {
 }
 
 // New starts a history, and measures stalls until it is closed.
-func New(margin time.Duration) *History {
-	h := &History{Margin: margin, Closed: map[int64]Time{}, start: time.Now()}
+func New() *History {
+	h := &History{Closed: map[int64]Time{}, start: time.Now()}
 	ctx, cancel := context.WithCancel(context.Background())
 	var watching sync.WaitGroup
 	watching.Go(func() { h.watchStalls(ctx) })
@@ -209,17 +220,17 @@ func (l *Line) Fail(a *Attempt, err error) {
 	a.Err = err.Error()
 }
 
-// Grant records a lease, and the session that its client had just after the grant.
+// Grant records a lease.
 //
 // Every lease that is found live here was granted before any was looked at, so they
 // were all live at once, at the first look.
-func (l *Line) Grant(a *Attempt, held Lease, session int64) {
+func (l *Line) Grant(a *Attempt, held Lease, session Session) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.grant(a, held, session)
 }
 
-func (l *Line) grant(a *Attempt, held Lease, session int64) {
+func (l *Line) grant(a *Attempt, held Lease, session Session) {
 	l.sweep()
 	a.lease, a.Token, a.Session = held, held.Token(), session
 	a.Granted = l.tick()
@@ -232,7 +243,7 @@ func (l *Line) grant(a *Attempt, held Lease, session int64) {
 
 // Downgrade records the read lease that took the place of write. If it is live, it
 // counts as held from the moment that the write lease ended.
-func (l *Line) Downgrade(write *Attempt, held Lease, session int64) *Attempt {
+func (l *Line) Downgrade(write *Attempt, held Lease, session Session) *Attempt {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	read := &Attempt{ID: write.ID, Client: write.Client, Recipe: "downgrade", Weight: 1, Called: write.Called, Downgraded: true}
@@ -276,6 +287,7 @@ func (l *Line) live(a *Attempt) bool {
 	}
 	if !until.IsZero() {
 		a.Deadline = until.Sub(l.history.start)
+		a.Reach = max(a.Reach, a.Deadline-l.history.lastContact(a.Client))
 	}
 	return true
 }

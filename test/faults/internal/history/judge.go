@@ -18,6 +18,9 @@ type Rule string
 const (
 	// Exclusion: conflicting leases are never live at once.
 	Exclusion Rule = "exclusion"
+	// Deadlines: a lease promises no more time than its session is sure to have. This
+	// finds a deadline that is too late even if no rival was quick enough to use it.
+	Deadlines Rule = "deadlines"
 	// Fencing: exclusive leases have growing tokens, and others have none.
 	Fencing Rule = "fencing"
 	// Order: nobody is granted what those who came before are still owed.
@@ -57,6 +60,7 @@ func (h *History) Judge() Verdict {
 		j.grants = slices.DeleteFunc(slices.Clone(l.Attempts), func(a *Attempt) bool { return a.Granted == 0 })
 		slices.SortFunc(j.grants, func(a, b *Attempt) int { return cmp.Compare(a.Granted, b.Granted) })
 		j.exclusion()
+		j.deadlines()
 		j.fencing()
 		j.order()
 		j.updates()
@@ -85,7 +89,7 @@ func (a *Attempt) outlasts(t Time) bool { return a.Ended == 0 || a.Ended > t }
 
 // removed reports whether, by t, someone else had set about ending a's hold.
 func (j *judge) removed(a *Attempt, t Time) bool {
-	node, session := j.line.Removed[a.ID], j.h.Closed[a.Session]
+	node, session := j.line.Removed[a.ID], j.h.Closed[a.Session.ID]
 	return node != 0 && node <= t || session != 0 && session <= t
 }
 
@@ -99,7 +103,7 @@ func (j *judge) starved(a *Attempt, t Time) bool {
 	for _, s := range j.h.Stalls {
 		stalled += max(min(s.To, t)-max(s.From, a.Deadline), 0)
 	}
-	return stalled >= j.h.Margin
+	return stalled >= a.Session.margin()
 }
 
 func (j *judge) excused(a *Attempt, t Time) bool { return j.removed(a, t) || j.starved(a, t) }
@@ -139,6 +143,14 @@ func (j *judge) exclusion() {
 		})
 		if weigh(live) > j.line.Capacity {
 			j.report(Exclusion, "these were live together at %v, with room for %d:%s", g.Granted, j.line.Capacity, list(live))
+		}
+	}
+}
+
+func (j *judge) deadlines() {
+	for _, g := range j.grants {
+		if limit := g.Session.Timeout - g.Session.margin(); g.Reach > limit {
+			j.report(Deadlines, "%v was promised %v past its last contact, and %v is safe", g, g.Reach, limit)
 		}
 	}
 }

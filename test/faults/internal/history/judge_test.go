@@ -15,7 +15,10 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-const margin = 10
+// timeout makes a margin of 10.
+const timeout = 200
+
+var session = Session{ID: 1, Timeout: time.Second}
 
 // A ruling is the part of a verdict that the cases state.
 type ruling struct {
@@ -37,7 +40,7 @@ func breaks(rule Rule) ruling { return ruling{broken: []Rule{rule}} }
 func TestJudgesOfLeases(t *testing.T) {
 	// In a line of capacity 3, a weight of 3 is exclusive.
 	sole := func(token int64, from, to Time) Attempt {
-		return Attempt{Weight: 3, Token: token, Session: token, Called: 1, Granted: from, Ended: to}
+		return Attempt{Weight: 3, Token: token, Session: Session{token, timeout}, Called: 1, Granted: from, Ended: to}
 	}
 	some := func(weight int, from, to Time) Attempt {
 		return Attempt{Weight: weight, Called: 1, Granted: from, Ended: to}
@@ -92,6 +95,9 @@ func TestJudgesOfLeases(t *testing.T) {
 			want: ruling{broken: []Rule{Exclusion}, removed: 1},
 		},
 
+		"a deadline at the margin":     {attempts: []Attempt{{Weight: 1, Granted: 1, Session: Session{1, timeout}, Reach: 190}}},
+		"a deadline within the margin": {attempts: []Attempt{{Weight: 1, Granted: 1, Session: Session{1, timeout}, Reach: 191}}, want: breaks(Deadlines)},
+
 		"a token that falls":   {attempts: []Attempt{sole(2, 10, 20), sole(1, 30, 40)}, want: breaks(Fencing)},
 		"a token that repeats": {attempts: []Attempt{sole(2, 10, 20), sole(2, 30, 30)}, want: breaks(Fencing)},
 		"no token":             {attempts: []Attempt{sole(0, 10, 20)}, want: breaks(Fencing)},
@@ -115,7 +121,7 @@ func TestJudgesOfLeases(t *testing.T) {
 				a.ID = id
 				line.Attempts = append(line.Attempts, &a)
 			}
-			assert.Equal(t, c.want, rule(&History{Margin: margin, Stalls: c.stalls, Closed: c.closed, Lines: []*Line{line}}))
+			assert.Equal(t, c.want, rule(&History{Stalls: c.stalls, Closed: c.closed, Lines: []*Line{line}}))
 		})
 	}
 }
@@ -161,14 +167,21 @@ func newLease(token int64) fakeLease {
 
 func (l fakeLease) Context() context.Context { return l.ctx }
 func (l fakeLease) Token() int64             { return l.token }
-func (fakeLease) ValidUntil() time.Time      { return time.Now().Add(time.Hour) }
+func (fakeLease) ValidUntil() time.Time      { return time.Now().Add(session.Timeout / 2) }
 
-// The clock of a bubble stands still, so these verdicts rest on the order of events alone.
+// In a bubble no time passes between events, so the verdicts on overlaps rest on their order alone.
 func TestRecorderGoesByContexts(t *testing.T) {
 	write := func(l *Line, token int64) (*Attempt, fakeLease) {
 		a, held := l.Call("", "write", l.Capacity), newLease(token)
-		l.Grant(a, held, 1)
+		l.Grant(a, held, session)
 		return a, held
+	}
+	var h *History
+	holdThroughCut := func(l *Line, client string) {
+		write(l, 1)
+		mend := h.CutOff(client)
+		time.Sleep(session.Timeout)
+		mend()
 	}
 	for name, c := range map[string]struct {
 		play func(*Line)
@@ -186,27 +199,29 @@ func TestRecorderGoesByContexts(t *testing.T) {
 			held.end(lease.ErrLost)
 			l.Finish(a, true)
 		}},
+		"renewed while cut off":            {want: breaks(Deadlines), play: func(l *Line) { holdThroughCut(l, "") }},
+		"renewed while another is cut off": {play: func(l *Line) { holdThroughCut(l, "another") }},
 		"a downgrade": {play: func(l *Line) {
 			a, held := write(l, 1)
 			held.end(lease.ErrReleased)
-			l.Grant(l.Call("", "read", 1), newLease(0), 1)
-			l.Downgrade(a, newLease(0), 1)
+			l.Grant(l.Call("", "read", 1), newLease(0), session)
+			l.Downgrade(a, newLease(0), session)
 		}},
 		"a writer slips into a downgrade": {want: breaks(Exclusion), play: func(l *Line) {
 			a, held := write(l, 1)
 			held.end(lease.ErrReleased)
 			_, intruder := write(l, 2)
 			intruder.end(lease.ErrReleased)
-			l.Downgrade(a, newLease(0), 1)
+			l.Downgrade(a, newLease(0), session)
 		}},
 		"a write lease outlives its downgrade": {want: breaks(Exclusion), play: func(l *Line) {
 			a, _ := write(l, 1)
-			l.Downgrade(a, newLease(0), 1)
+			l.Downgrade(a, newLease(0), session)
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				h := New(margin)
+				h = New()
 				c.play(h.Line("/", 3))
 				h.Close()
 				assert.Equal(t, c.want, rule(h))
