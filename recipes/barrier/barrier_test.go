@@ -76,7 +76,10 @@ func TestWaiterOutlastsOutagesAndSeesABriefOpening(t *testing.T) {
 		fault()
 	}
 	untilWatching(t, relay, path)
-	require.False(t, waiter.Done())
+	if waiter.Done() {
+		waiter.Must(t)
+		require.FailNow(t, "it passed early")
+	}
 
 	relay.Refuse(true)
 	require.NoError(t, keeper.Remove(ctx))

@@ -140,7 +140,7 @@ func TestRefusalsChangeNothing(t *testing.T) {
 	assert.ErrorIs(t, fails(counter.NewInt64(c, "relative").Add(ctx, 1)), zk.ErrInvalidPath)
 	assert.ErrorIs(t, fails(counter.NewInt64(nil, path).Get(ctx)), zk.ErrBadArguments)
 	assert.ErrorIs(t, counter.NewBytes(c, path).Set(ctx, make([]byte, 2<<20)), framework.ErrTooLarge)
-	assert.EqualValues(t, int64(math.MaxInt64), ok(n.Get(ctx))(t))
+	assert.Equal(t, int64(math.MaxInt64), ok(n.Get(ctx))(t))
 
 	require.NoError(t, n.Set(ctx, math.MinInt64))
 	assert.ErrorIs(t, fails(n.Add(ctx, -1)), counter.ErrOverflow)

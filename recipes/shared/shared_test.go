@@ -51,7 +51,7 @@ func increment(ctx context.Context, count *shared.Count) error {
 }
 
 func watchError[T any](t *testing.T, v *shared.Variable[T]) (err error) {
-	for _, err = range v.Watch(testkit.Context(t)) { //nolint:revive // Only the last error matters.
+	for _, err = range v.Watch(testkit.Context(t)) {
 	}
 	return err
 }

@@ -52,6 +52,7 @@ func barrierRounds(t *testing.T, java dataPeer) {
 			return testkit.Go(t, func(ctx context.Context) (int, error) { return 0, member.Leave(ctx) })
 		}
 		second.Must(t)
+		lowest := testkit.Children(t, c, path, 4)[0]
 		left := []*testkit.Future[int]{leave(first)}
 		goers := []func(){func() { java("begin", "leave", path) }, func() { left = append(left, leave(second)) }}
 		if javaLast {
@@ -63,7 +64,9 @@ func barrierRounds(t *testing.T, java dataPeer) {
 			return err == nil && len(names) <= 3
 		})
 		require.False(t, left[0].Done())
-		require.True(t, javaLast || java("done") == "false")
+		names, _, err := c.Children(t.Context(), path)
+		require.NoError(t, err)
+		require.Contains(t, names, lowest, "Curator's members rely on the lowest going last")
 		goers[1]()
 		java("end")
 		left[0].Must(t)

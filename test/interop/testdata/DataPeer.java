@@ -78,8 +78,6 @@ public class DataPeer {
                 return "ok";
             case "end":
                 return begun.get();
-            case "done":
-                return begun.isDone();
 
             case "add-long":
                 return new DistributedAtomicLong(client, path, retry).add(Long.parseLong(w[2])).postValue();
