@@ -13,7 +13,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/docent-go/docent/cmd/docent/internal/job"
 	"github.com/docent-go/docent/cmd/docent/internal/survey"
 )
 
@@ -21,7 +20,6 @@ import (
 var version string
 
 func main() {
-	job.ServeIfWatchdog()
 	os.Exit(conclude(newRoot().ExecuteContextC(context.Background())))
 }
 

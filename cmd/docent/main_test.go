@@ -16,14 +16,12 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/docent-go/docent/cmd/docent/internal/job"
 	"github.com/docent-go/docent/internal/testkit"
 )
 
 // TestMain makes the test binary serve as docent too, so the race detector covers the
 // command and its watchdog.
 func TestMain(m *testing.M) {
-	job.ServeIfWatchdog()
 	if filepath.Base(os.Args[0]) == "docent" {
 		main()
 	}

@@ -239,3 +239,12 @@ func TestSaysWhenTheServerLowersTheTimeout(t *testing.T) {
 	said := newHost(t, testkit.Server(t).Addr()).start("lock", "--session-timeout=5m", testkit.Path(), "true").exits(0)
 	assert.Equal(t, "docent: the server lowered the session timeout from 5m0s to 1m0s\n", said)
 }
+
+func TestWatchdogStartsWithoutInitializingProtobuf(t *testing.T) {
+	t.Parallel()
+	h := newHost(t, testkit.Server(t).Addr())
+	h.env = append(h.env, "GODEBUG=inittrace=1")
+	said := h.start("lock", testkit.Path(), "true").exits(0)
+	assert.Equal(t, 2, strings.Count(said, "os/signal"), "both processes report")
+	assert.Equal(t, 1, strings.Count(said, "google.golang.org/protobuf/reflect/protodesc"))
+}

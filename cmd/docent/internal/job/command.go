@@ -4,14 +4,15 @@ package job
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // A StartError means that the command could not be executed. It matches
@@ -30,23 +31,33 @@ func (e *StartError) Error() string {
 
 func (e *StartError) Unwrap() error { return e.Err }
 
-// find returns the file that a shell would run for name.
+// find returns the file that a shell would run for name. Unlike exec.LookPath, it tells a
+// file that may not be executed from none at all.
 func find(name string) (string, error) {
-	file, err := exec.LookPath(name)
-	if err == nil || errors.Is(err, exec.ErrDot) {
-		return file, nil
+	candidates := []string{name}
+	searching := !strings.Contains(name, "/")
+	if searching {
+		candidates = nil
+		for dir := range strings.SplitSeq(cmp.Or(os.Getenv("PATH"), "/usr/bin:/bin"), ":") {
+			candidates = append(candidates, cmp.Or(dir, ".")+"/"+name)
+		}
 	}
-	if errno, ok := errors.AsType[syscall.Errno](err); ok {
-		return "", &StartError{name, errno}
+	var failure error = syscall.ENOENT
+	for _, file := range candidates {
+		info, err := os.Stat(file)
+		switch {
+		case err == nil && !info.IsDir():
+			if failure = unix.Access(file, unix.X_OK); failure == nil {
+				return file, nil
+			}
+		case searching:
+		case err == nil:
+			failure = syscall.EISDIR
+		default:
+			failure = errors.Unwrap(err)
+		}
 	}
-	// LookPath passes over a file that is there but may not be executed.
-	if errors.Is(err, fs.ErrPermission) || slices.ContainsFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool {
-		info, err := os.Stat(filepath.Join(dir, name))
-		return err == nil && !info.IsDir()
-	}) {
-		return "", &StartError{name, fs.ErrPermission}
-	}
-	return "", &StartError{name, fs.ErrNotExist}
+	return "", &StartError{name, failure}
 }
 
 // spawn starts file with this process's standard streams. Other inherited descriptors

@@ -17,7 +17,6 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	ServeIfWatchdog()
 	_ = os.Setenv("GORACE", "atexit_sleep_ms=0 halt_on_error=1")
 	goleak.VerifyTestMain(m)
 }

@@ -30,9 +30,12 @@ func notice(timeout time.Duration) time.Duration { return timeout / 5 }
 // lastMoment is how long before the deadline it gets KILL.
 func lastMoment(timeout time.Duration) time.Duration { return timeout / 100 }
 
-// ServeIfWatchdog must be the first call in main. In a process that a [Runner] started
-// as its watchdog, it does that work and exits.
-func ServeIfWatchdog() {
+// In a process that a [Runner] started as its watchdog, init does that work and exits.
+//
+// Every job waits for this, and most of the time until main goes on initializing gRPC and
+// protobuf. This package comes before those as long as it imports little: os/exec, for
+// one, would put it after them. GODEBUG=inittrace=1 shows the order.
+func init() {
 	if len(os.Args) < 5 || os.Args[0] != watchdogName {
 		return
 	}
