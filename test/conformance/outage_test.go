@@ -13,7 +13,7 @@ import (
 )
 
 func TestACutOffHolderIsToldBeforeARivalIsGranted(t *testing.T) {
-	inEveryOutage(t, func(s scene, cut func(*zktest.TCPRelay)) {
+	inEveryOutage(t, short, func(s scene, cut func(*zktest.TCPRelay)) {
 		c, n := s.relayed()
 		rival := s.direct()
 		old := s.hold(c)
@@ -56,7 +56,8 @@ func TestTheDeadlineCountsFromTheRequestNotTheReply(t *testing.T) {
 }
 
 func TestABlipCostsNeitherTheLeaseNorThePlaceInLine(t *testing.T) {
-	inEveryOutage(t, func(s scene, cut func(*zktest.TCPRelay)) {
+	// A starved process adds to the outage, so what is left of the TTL has to be seconds.
+	inEveryOutage(t, 2*short, func(s scene, cut func(*zktest.TCPRelay)) {
 		c, n := s.relayed()
 		rival := s.direct()
 		l := s.hold(c)
@@ -74,7 +75,7 @@ func TestABlipCostsNeitherTheLeaseNorThePlaceInLine(t *testing.T) {
 }
 
 func TestAnUnreachableStoreIsNeitherBusyNorTheEndOfAWait(t *testing.T) {
-	inEveryOutage(t, func(s scene, cut func(*zktest.TCPRelay)) {
+	inEveryOutage(t, short, func(s scene, cut func(*zktest.TCPRelay)) {
 		n := s.network()
 		n.each(cut)
 		c := s.connect(s.T, n.addrs(), s.ttl)
@@ -92,7 +93,7 @@ func TestAnUnreachableStoreIsNeitherBusyNorTheEndOfAWait(t *testing.T) {
 }
 
 func TestAWaitThatEndsInAnOutageSaysSoAndLeavesTheLine(t *testing.T) {
-	inEveryOutage(t, func(s scene, cut func(*zktest.TCPRelay)) {
+	inEveryOutage(t, short, func(s scene, cut func(*zktest.TCPRelay)) {
 		c, n := s.relayed()
 		rival := s.direct()
 		l := s.hold(rival)
@@ -112,7 +113,7 @@ func TestAWaitThatEndsInAnOutageSaysSoAndLeavesTheLine(t *testing.T) {
 }
 
 func TestAReleaseDuringAnOutageIsFinishedInTheBackground(t *testing.T) {
-	inEveryOutage(t, func(s scene, cut func(*zktest.TCPRelay)) {
+	inEveryOutage(t, short, func(s scene, cut func(*zktest.TCPRelay)) {
 		c, n := s.relayed()
 		rival := s.direct()
 		l := s.hold(c)
@@ -206,7 +207,7 @@ func TestAnExpiredWaiterIsNeverGrantedAndRejoins(t *testing.T) {
 }
 
 func TestCloseDoesNotWaitForAnUnreachableStore(t *testing.T) {
-	inEveryOutage(t, func(s scene, cut func(*zktest.TCPRelay)) {
+	inEveryOutage(t, short, func(s scene, cut func(*zktest.TCPRelay)) {
 		c, n := s.relayed()
 		l := s.hold(c)
 		w := s.queue(s.ctx, c)

@@ -87,10 +87,10 @@ func refuse(r *zktest.TCPRelay)  { r.Refuse(true) }
 func silence(r *zktest.TCPRelay) { r.Silence(zktest.Both) }
 
 // inEveryOutage runs test against each store, for a loud outage and a silent one.
-func inEveryOutage(t *testing.T, test func(s scene, cut func(*zktest.TCPRelay))) {
+func inEveryOutage(t *testing.T, ttl time.Duration, test func(s scene, cut func(*zktest.TCPRelay))) {
 	t.Parallel()
-	t.Run("refused", func(t *testing.T) { onEveryStore(t, short, func(s scene) { test(s, refuse) }) })
-	t.Run("silent", func(t *testing.T) { onEveryStore(t, short, func(s scene) { test(s, silence) }) })
+	t.Run("refused", func(t *testing.T) { onEveryStore(t, ttl, func(s scene) { test(s, refuse) }) })
+	t.Run("silent", func(t *testing.T) { onEveryStore(t, ttl, func(s scene) { test(s, silence) }) })
 }
 
 // hold takes the scene's lock.

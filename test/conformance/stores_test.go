@@ -7,7 +7,9 @@ import (
 	"flag"
 	"io"
 	"log"
+	"maps"
 	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -57,7 +59,7 @@ var stores []store
 
 func TestMain(m *testing.M) {
 	logging.Disable()
-	_ = flag.Set("test.parallel", "12") // the tests mostly wait
+	_ = flag.Set("test.parallel", "10") // the tests mostly wait
 	code, err := run(m)
 	if err == nil && code == 0 {
 		err = goleak.Find()
@@ -136,13 +138,20 @@ func connectRedis(t *testing.T, addrs []string, ttl time.Duration) client {
 
 func redisWaiters(t *testing.T, addrs []string, lock string) func() int {
 	clients := storetest.RedisClients(t, addrs...)
-	return func() (most int) {
+	return func() int {
+		line, votes := map[string]bool{}, map[string]int{}
 		for _, c := range clients {
-			n, err := c.ZCard(t.Context(), lock+":docent-line").Result()
+			ids, err := c.ZRange(t.Context(), lock+":docent-line", 0, -1).Result()
 			require.NoError(t, err)
-			most = max(most, int(n))
+			for _, id := range ids {
+				line[id] = true
+			}
+			holder, _, _ := strings.Cut(c.Get(t.Context(), lock).Val(), ":")
+			votes[holder]++
 		}
-		return most
+		// A holder may still be in line on a server that did not vote for it.
+		maps.DeleteFunc(line, func(id string, _ bool) bool { return votes[id] > len(clients)/2 })
+		return len(line)
 	}
 }
 
