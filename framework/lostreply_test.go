@@ -1,7 +1,11 @@
 package framework_test
 
 import (
+	"bytes"
 	"context"
+	"encoding/binary"
+	"net"
+	"sync/atomic"
 	"testing"
 
 	"github.com/go-zookeeper/zk"
@@ -168,6 +172,41 @@ func TestAGuaranteedDeleteOutlastsTheSession(t *testing.T) {
 	testkit.Expire(t, c)
 	relay.Refuse(false)
 	awaitGone(t, other, path)
+}
+
+// A recoder changes the code of the first reply that says "no node".
+type recoder struct {
+	net.Conn
+	code *atomic.Int32
+}
+
+func (r recoder) Read(p []byte) (int, error) {
+	encode := func(code int32) []byte { return binary.BigEndian.AppendUint32(nil, uint32(code)) }
+	n, err := r.Conn.Read(p)
+	if noNode := encode(-101); bytes.Contains(p[:n], noNode) && r.code.Load() != 0 {
+		copy(p, bytes.ReplaceAll(p[:n], noNode, encode(r.code.Swap(0))))
+	}
+	return n, err
+}
+
+// A server gives these when it is overloaded, or in the instant that a session moves or expires.
+func TestAServersPassingTroublesAreRetried(t *testing.T) {
+	t.Parallel()
+	var code atomic.Int32
+	c := testkit.Client(t, framework.WithDialer(func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := new(net.Dialer).DialContext(ctx, network, address)
+		return recoder{conn, &code}, err
+	}))
+	ctx, missing := testkit.Context(t), testkit.Path()
+	for _, trouble := range []int32{-4, -7, -12, -118, -122, -127} {
+		code.Store(trouble)
+		_, _, err := c.Get(ctx, missing)
+		assert.ErrorIs(t, err, zk.ErrNoNode, trouble)
+		assert.Zero(t, code.Swap(trouble))
+		_, err = c.Commit(ctx, framework.CheckOp(missing))
+		assert.ErrorIs(t, err, zk.ErrNoNode, trouble)
+		assert.Zero(t, code.Load())
+	}
 }
 
 func TestThePolicyBoundsRetries(t *testing.T) {

@@ -53,6 +53,7 @@ const (
 	codeConnectionLoss = -4
 	codeUnimplemented  = -6
 	codeTimeout        = -7
+	codeUnknownSession = -12
 	codeNoNode         = -101
 	codeNoAuth         = -102
 	codeExpired        = -112
@@ -77,11 +78,16 @@ var unnamedErrors = map[int32]error{
 	codeQuota:         errors.New("zk: quota exceeded"),
 }
 
+// A serverError is a code with no name of its own.
+type serverError int32
+
+func (code serverError) Error() string { return fmt.Sprint("zk: server error ", int32(code)) }
+
 // spoilsLink reports whether a reply's code says that this server cannot serve
 // the session now. Such a reply is handled as a broken connection.
 func spoilsLink(code int32) bool {
 	switch code {
-	case codeConnectionLoss, codeTimeout, codeMoved, codeReadOnly, codeRequestTimeout, codeThrottled:
+	case codeConnectionLoss, codeTimeout, codeUnknownSession, codeMoved, codeReadOnly, codeRequestTimeout, codeThrottled:
 		return true
 	}
 	return false
@@ -91,7 +97,7 @@ func codeError(code int32) error {
 	if err, ok := unnamedErrors[code]; ok {
 		return err
 	}
-	return fmt.Errorf("zk: server error %d", code)
+	return serverError(code)
 }
 
 // named replaces the library's "unknown error: N" by an error that says what N is.

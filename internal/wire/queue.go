@@ -172,7 +172,7 @@ func (s *Session) deliver(c *Call, zxid int64) error {
 		s.expired()
 		return r.Err
 	}
-	if errors.Is(r.Err, zk.ErrSessionMoved) {
+	if code, _ := errors.AsType[serverError](r.Err); spoilsLink(int32(code)) || errors.Is(r.Err, zk.ErrSessionMoved) {
 		return r.Err
 	}
 
