@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/docent-go/docent/zktest"
@@ -57,6 +58,7 @@ func transaction(ops ...zktest.Op) step {
 var (
 	creation  = inLine(zktest.OpCreate)
 	deletion  = inLine(zktest.OpDelete)
+	guarded   = transaction(zktest.OpCheck, zktest.OpSetData)
 	downgrade = transaction(zktest.OpSetData, zktest.OpCreate, zktest.OpDelete)
 
 	// lineTraps break the connection at each step of an acquire and a release.
@@ -77,7 +79,7 @@ var (
 func trapFaults() []fault {
 	faults := append(slices.Clone(lineTraps),
 		dropReply("renewal", transaction(zktest.OpCheck)),
-		dropReply("guarded write", transaction(zktest.OpCheck, zktest.OpSetData)),
+		dropReply("guarded write", guarded),
 		fault{"dropped reply: handshake", func(ctx context.Context, _ *round, s *site, _ dice) error {
 			return s.trap(ctx, func(r *zktest.Relay) <-chan struct{} {
 				defer r.Reset()
@@ -86,22 +88,15 @@ func trapFaults() []fault {
 		}},
 		// The client may give up on the connection, and the create arrive after it has looked for its node.
 		fault{"delayed request: create", func(ctx context.Context, _ *round, s *site, d dice) error {
-			var releases []func()
-			err := s.trap(ctx, func(r *zktest.Relay) <-chan struct{} {
-				held, release := r.HoldRequest(creation)
-				releases = append(releases, release)
-				return held
+			return s.delay(ctx, creation, func(string) error {
+				rest(ctx, d.upTo(timeout/2))
+				return nil
 			})
-			rest(ctx, d.upTo(timeout/2))
-			for _, release := range releases {
-				release()
-			}
-			return err
 		}},
 	)
 	if len(workloads) > 0 {
 		faults = append(faults, dropReply("another recipe's write", func(q zktest.Request) bool {
-			return q.Write && strings.Contains(q.Path, "/workloads/")
+			return q.Write && strings.Contains(q.Path, workloadsDir)
 		}))
 	}
 	return faults
@@ -140,28 +135,22 @@ func (s *site) trap(ctx context.Context, set func(*zktest.Relay) <-chan struct{}
 	return nil
 }
 
-// outsideFaults are an operator's doing. The history hears of them first, since the
-// victim can only be told after the fact.
-var outsideFaults = []fault{
-	{"node deleted from outside", func(ctx context.Context, r *round, _ *site, d dice) error {
-		l := pick(d, r.locks.lanes)
-		node, id, found := l.sample(ctx, r.observer, func(names []string) string { return pick(d, names) })
-		if !found {
-			return errMissed
+// delay keeps back one of the site's requests while meanwhile runs, which is given its path.
+func (s *site) delay(ctx context.Context, match step, meanwhile func(path string) error) error {
+	var caught atomic.Pointer[string]
+	var releases []func()
+	defer func() {
+		for _, release := range releases {
+			release()
 		}
-		if l.Removing(id); r.observer.Delete(ctx, node) != nil {
-			return errMissed
-		}
-		return nil
-	}},
-	{"session closed from outside", func(_ context.Context, r *round, s *site, d dice) error {
-		session := s.client.SessionID()
-		if session == 0 {
-			return errMissed
-		}
-		if r.history.Closing(session); pick(d, r.ensemble.Members()).Expire(session) != nil {
-			return errMissed
-		}
-		return nil
-	}},
+	}()
+	err := s.trap(ctx, func(r *zktest.Relay) <-chan struct{} {
+		held, release := r.HoldRequest(func(q zktest.Request) bool { return match(q) && caught.CompareAndSwap(nil, &q.Path) })
+		releases = append(releases, release)
+		return held
+	})
+	if err != nil {
+		return err
+	}
+	return meanwhile(*caught.Load())
 }

@@ -185,7 +185,7 @@ func (c *contender) work(faulty, patient context.Context, held *lease.Lease, d d
 		from, read := c.locks.history.Now(), l.store.read(token)
 		defer func() { l.Update(tokenStore, from, read, l.store.write(token, read+1)) }()
 		if d.percent(c.thorough) {
-			if read, err := readCounter(held.Context(), client, l.counter); err == nil {
+			if read, err := readNumber(held.Context(), client, l.counter); err == nil {
 				defer func() {
 					ctx, cancel := impatient(faulty, patient, d)
 					defer cancel()

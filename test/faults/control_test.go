@@ -101,7 +101,7 @@ func takeZKLock(ctx context.Context, l *history.Line, name string, servers []str
 	})
 	<-ctx.Done()
 	conn.Close()
-	for range events { //nolint:revive // It is closed when the library's goroutines have ended.
+	for range events { // It is closed when the library's goroutines have ended.
 	}
 	locking.Wait()
 }

@@ -130,7 +130,9 @@ func stand(t *testing.T, c *framework.Client, path, id string, onTerm func(*leas
 }
 
 func oneLeaderThroughRepeatedLossOfQuorum(t *testing.T, q quorum) {
-	ctx, path, h := testkit.Context(t), testkit.Path(), record(t, 0, q.Ensemble)
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	path, h := testkit.Path(), record(t, 0, q.Ensemble)
 	line, ids := h.Line(path, 1), []string{"a", "b", "c", "d", "e", "f"}
 	var mu sync.Mutex
 	var terms []*lease.Lease
@@ -181,7 +183,9 @@ func oneLeaderThroughRepeatedLossOfQuorum(t *testing.T, q quorum) {
 
 // It covers Curator's TestWithCluster.testSessionSurvives, by the plain ephemeral node.
 func rollingRestartCostsNothing(t *testing.T, q quorum) {
-	ctx, root := testkit.Context(t), testkit.Path()
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	root := testkit.Path()
 	holder, waiter := connect(t, longTimeout, q.Members()...), connect(t, longTimeout, q.Members()...)
 	session, states := holder.SessionID(), holder.States(ctx)
 	ephemeral := must(holder.Create(ctx, root+"/ephemeral", nil, framework.Ephemeral(), framework.Parents()))(t)
@@ -195,7 +199,7 @@ func rollingRestartCostsNothing(t *testing.T, q quorum) {
 	var duels []duel
 	queue := func(first, second lease.NamedLocker, nodes int) {
 		held := must(first.Lock(ctx))(t)
-		next := testkit.Go(t, second.Lock)
+		next := testkit.Go(t, func(context.Context) (*lease.Lease, error) { return second.Lock(ctx) })
 		duels = append(duels, duel{first.Name(), held, next, testkit.Children(t, waiter, first.Name(), nodes)})
 	}
 	queue(mutex.New(holder, root+"/m"), mutex.New(waiter, root+"/m"), 2)

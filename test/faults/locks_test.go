@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -19,8 +18,6 @@ import (
 	"github.com/docent-go/docent/internal/testkit"
 	"github.com/docent-go/docent/test/faults/internal/history"
 )
-
-const lanesDir = "/lanes/"
 
 // A lane is one lock and the stores that it protects.
 type lane struct {
@@ -110,9 +107,8 @@ func (l *lane) sample(ctx context.Context, c *framework.Client, choose func([]st
 		return "", 0, false
 	}
 	node = l.dir + "/" + choose(names)
-	data, _, _ := c.Get(ctx, node)
-	id, err := strconv.Atoi(string(data))
-	return node, id, err == nil
+	number, err := readNumber(ctx, c, node)
+	return node, int(number), err == nil
 }
 
 func newest(names []string) string {
@@ -133,7 +129,7 @@ func (w *locks) verify(ctx context.Context) {
 	require.NoError(w.t, w.observer.Sync(ctx, w.root))
 	for _, l := range w.lanes {
 		from := w.history.Now()
-		l.Update(guardedStore, from, must(readCounter(ctx, w.observer, l.counter))(w.t), history.ReadOnly)
+		l.Update(guardedStore, from, must(readNumber(ctx, w.observer, l.counter))(w.t), history.ReadOnly)
 		l.Update(tokenStore, from, l.store.read(0), history.ReadOnly)
 	}
 	for _, l := range w.lanes {

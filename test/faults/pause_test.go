@@ -52,7 +52,7 @@ func holderMain(servers, path, counter string) {
 		if held, err = mutex.New(c, path).Lock(ctx); err != nil {
 			log.Fatal(err)
 		}
-		if report.Read, err = readCounter(held.Context(), c, counter); err == nil {
+		if report.Read, err = readNumber(held.Context(), c, counter); err == nil {
 			break
 		}
 		_ = held.Release(ctx)

@@ -33,7 +33,13 @@ const (
 	syncLimit = 7 * timeout / 4
 	tick      = 100 * time.Millisecond
 
+	// patience bounds one fault. A rolling restart is three waits in a row.
+	patience = 3 * testkit.Patience
+
 	siteCount = 8
+
+	// A round keeps its locks and the other workloads below these.
+	lanesDir, workloadsDir = "/lanes/", "/workloads/"
 )
 
 // A pace is how hard a round works.
@@ -128,7 +134,7 @@ func playRound(t *testing.T, ensemble *zktest.Ensemble, seed uint64, pace pace, 
 	runs := []func(context.Context){r.locks.run, r.control.run}
 	checks := []func(context.Context){r.locks.verify}
 	for _, name := range slices.Sorted(maps.Keys(workloads)) {
-		root := r.create(t.Context(), r.root+"/workloads/"+name, "")
+		root := r.create(t.Context(), r.root+workloadsDir+name, "")
 		run, verify := workloads[name](t, stage{Clients: clients, Observer: r.observer, Root: root, Seed: seed})
 		runs, checks = append(runs, run), append(checks, verify)
 	}

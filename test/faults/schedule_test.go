@@ -82,7 +82,6 @@ func deal(deck []fault, players int) [][]fault {
 
 // land repeats a fault until it has acted. A test that has failed is not held up for it.
 func (r *round) land(f fault, s *site, d dice) {
-	const patience = 3 * testkit.Patience // A rolling restart is three waits.
 	ctx, cancel := context.WithTimeout(r.t.Context(), patience)
 	defer cancel()
 	for !r.try(ctx, f, s, d) && !r.t.Failed() {

@@ -46,7 +46,7 @@ func (c *fencedCounter) superseded(token int64) bool {
 	return token < c.fence
 }
 
-func readCounter(ctx context.Context, c *framework.Client, path string) (int64, error) {
+func readNumber(ctx context.Context, c *framework.Client, path string) (int64, error) {
 	data, _, err := c.Get(ctx, path)
 	if err != nil {
 		return 0, err
@@ -57,6 +57,10 @@ func readCounter(ctx context.Context, c *framework.Client, path string) (int64, 
 // writeGuarded checks no version, so that only the guard stands between it and a lost update.
 func writeGuarded(ctx context.Context, c *framework.Client, held *lease.Lease, path string, value int64) history.Outcome {
 	_, err := c.Commit(ctx, framework.Guard(held), framework.SetOp(path, strconv.AppendInt(nil, value, 10)))
+	return outcome(err)
+}
+
+func outcome(err error) history.Outcome {
 	switch {
 	case err == nil:
 		return history.Applied
