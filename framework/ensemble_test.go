@@ -1,9 +1,11 @@
 package framework_test
 
 import (
+	"context"
 	"io"
 	"log"
 	"regexp"
+	"strings"
 	"testing"
 	"time"
 
@@ -15,6 +17,42 @@ import (
 	"github.com/docent-go/docent/internal/testkit"
 	"github.com/docent-go/docent/zktest"
 )
+
+func TestAWriteStuckInAFollowerIsNotAppliedAfterItsRetry(t *testing.T) {
+	t.Parallel()
+	ctx, ensemble := testkit.Context(t), zktest.StartEnsemble(t, zktest.WithConfig("syncLimit=1000"))
+	followers, err := ensemble.Followers(ctx)
+	require.NoError(t, err)
+	stuck, other := zktest.NewRelay(t, followers[0].Addr()), zktest.NewRelay(t, followers[1].Addr())
+	other.Refuse(true)
+	c := testkit.Connect(t, stuck.Addr()+","+other.Addr(), framework.WithSessionTimeout(time.Minute))
+	bystander := testkit.Connect(t, followers[0].Addr(), framework.WithSessionTimeout(time.Minute))
+	session, dir := c.SessionID(), create(t, c, "/items", "")
+
+	require.NoError(t, ensemble.Isolate(followers[0], zktest.Silently))
+	stuck.Record()
+	put := testkit.Go(t, func(ctx context.Context) (string, error) {
+		return c.Create(ctx, dir+"/item-", nil, framework.Sequential(), framework.Protected())
+	})
+	testkit.Until(t, "the follower has the write", func() bool {
+		connections, err := followers[0].Command("cons")
+		return err == nil && strings.Contains(connections, "queued=1")
+	})
+	stuck.Reset()
+	testkit.Until(t, "the follower is tried again, in vain", func() bool { return stuck.Traffic().Count(zktest.OpHandshake) >= 2 })
+	other.Refuse(false)
+	put.Must(t)
+
+	ensemble.Heal()
+	create(t, bystander, "/behind-the-stuck-write", "")
+	names, _, err := bystander.Children(ctx, dir)
+	require.NoError(t, err)
+	assert.Len(t, names, 1)
+
+	other.Refuse(true)
+	create(t, c, "/through-the-first-server-again", "")
+	assert.Equal(t, session, c.SessionID())
+}
 
 func TestAClientFollowsAReconfiguration(t *testing.T) {
 	t.Parallel()

@@ -106,7 +106,9 @@ func (t *ticket) downgradeFound(found []string) {
 	switch {
 	case slices.Equal(found, t.readNodes()):
 		t.downgraded(found)
-	case !slices.Equal(found, t.nodes):
+	case slices.Equal(found, t.nodes):
+		t.haunted = true
+	default:
 		t.nodes = found
 		t.fail(errNodeDeleted)
 	}

@@ -57,10 +57,9 @@ func (t *ticket) removed(nodes []string, r *wire.Reply) {
 		t.nodes = slices.DeleteFunc(t.nodes, func(node string) bool { return node == nodes[0] })
 	case len(nodes) > 1:
 		t.oneByOne = true
-	case !t.refused:
-		t.refused = true
+	case !t.paused:
 		t.settle(fmt.Errorf("its node blocks the line until it can be deleted: %w", r.Err))
-		t.after(refusalPause, func() { t.refused = false })
+		t.pause(refusalPause)
 	}
 }
 

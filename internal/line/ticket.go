@@ -62,7 +62,10 @@ type ticket struct {
 	exposed  bool // its node's path may be guarding writes
 	oneByOne bool // a joint delete has failed
 	resent   bool // so a missing node may be our own doing
-	refused  bool // the server turned down its removal, which is tried again on a timer
+	paused   bool // its next delete or listing waits for the timer
+
+	haunted    bool      // a downgrade that seemed lost may yet land
+	hauntUntil time.Time // of a ghost
 }
 
 func newTicket(ctx context.Context, l *Line, claim Claim, limit int) *ticket {
@@ -84,11 +87,13 @@ func (t *ticket) progress() {
 
 // drive sends whatever the ticket's state calls for and is not yet under way.
 func (t *ticket) drive() {
-	if t.state == leaving && len(t.nodes) == 0 && !t.writing && !t.doubt {
+	if t.state == leaving && len(t.nodes) == 0 && !t.writing && !t.doubt && !t.haunt() {
 		t.state = left
 		t.stopTimer()
 		t.settle(nil)
-		delete(t.view.tickets, t.id)
+		if delete(t.view.tickets, t.id); t.haunted {
+			t.leaveGhost()
+		}
 	}
 	switch idle := !t.writing && !t.doubt; {
 	case t.engine().offline:
@@ -96,7 +101,7 @@ func (t *ticket) drive() {
 			t.settle(nil)
 		}
 	case t.state == leaving:
-		if idle && !t.refused {
+		if idle && !t.paused {
 			t.remove()
 		}
 	case t.state == downgrading:
@@ -164,6 +169,12 @@ func (t *ticket) after(d time.Duration, change func()) {
 	t.timer = time.AfterFunc(d, func() { t.engine().update(t, change) })
 }
 
+// pause puts off the ticket's next delete or listing.
+func (t *ticket) pause(d time.Duration) {
+	t.paused = true
+	t.after(d, func() { t.paused = false })
+}
+
 func (t *ticket) stopTimer() {
 	if t.timer != nil {
 		t.timer.Stop()
@@ -181,7 +192,7 @@ type counts struct {
 func (t *ticket) recount() {
 	var now counts
 	switch {
-	case t.doubt && !t.refused:
+	case t.doubt && !t.paused:
 		now = counts{unlisted: 1, urgent: 1}
 	case t.state != waiting:
 	case t.listed:

@@ -78,9 +78,8 @@ func (v *view) unreadable(err error) {
 		if t.state == waiting || t.doubt {
 			t.fail(err)
 		}
-		if t.doubt && !t.refused { // It may have nodes, which only a listing can find.
-			t.refused = true
-			t.after(refusalPause, func() { t.refused = false })
+		if t.doubt && !t.paused { // It may have nodes, which only a listing can find.
+			t.pause(refusalPause)
 		}
 		t.drive()
 	}
@@ -168,12 +167,17 @@ func (t *ticket) reconcile() {
 		}
 		return
 	}
-	t.doubt, t.refused = false, false
+	t.doubt, t.paused = false, false
 	slices.SortFunc(found, func(a, b string) int { return cmp.Compare(numberOf(a), numberOf(b)) })
-	if t.ops == nil {
+	switch {
+	case !t.hauntUntil.IsZero():
+		t.nodes = found
+	case t.ops == nil:
 		t.downgradeFound(found)
-	} else if found != nil {
+	case found != nil:
 		t.adopt(found)
+	default:
+		t.startAfresh()
 	}
 }
 

@@ -56,6 +56,8 @@ type Call struct {
 	// must not block. It may submit further calls.
 	Done func(*Reply)
 
+	renewal bool
+
 	// Guarded by the session's mutex.
 	xid      int32
 	written  time.Time

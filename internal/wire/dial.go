@@ -46,9 +46,6 @@ type dialer struct {
 // dial is the library's Dialer, and makes one attempt. greet finishes it.
 func (d *dialer) dial(string, string, time.Duration) (net.Conn, error) {
 	s := d.session
-	if d.unhook != nil {
-		d.unhook()
-	}
 	if len(d.round) == 0 {
 		d.beginRound()
 	}
@@ -58,13 +55,31 @@ func (d *dialer) dial(string, string, time.Duration) (net.Conn, error) {
 	server := d.round[0]
 	d.round = d.round[1:]
 
+	l, err := d.open(server)
+	for err == nil && s.needsDrain(l) {
+		if err = explain(s.drain(l)); err == nil {
+			l, err = d.open(server)
+		}
+	}
+	if err != nil {
+		return nil, d.failed(server, err)
+	}
+	return l, nil
+}
+
+// open connects to server, with a deadline that also covers the handshake.
+func (d *dialer) open(server string) (*link, error) {
+	s := d.session
+	if d.unhook != nil {
+		d.unhook()
+	}
 	patience, _ := d.limits()
 	deadline := time.Now().Add(patience)
 	ctx, cancel := context.WithDeadline(s.ctx, deadline)
 	defer cancel()
 	conn, err := s.config.connect(ctx, server)
 	if err != nil {
-		return nil, d.failed(server, err)
+		return nil, err
 	}
 	l := &link{Conn: conn, session: s, server: server, in: bufio.NewReaderSize(conn, flushAt)}
 	d.unhook = context.AfterFunc(s.ctx, func() { _ = l.fail(ErrClosed) })

@@ -17,12 +17,15 @@ const (
 	requestSize = 8
 	replySize   = 16
 
+	passwordSize = 16
+
 	// maxReply is far above any real reply, and bounds what garbage can make us allocate.
 	maxReply = 256 << 20
 	// maxGreeting bounds the replies read before a session is in use.
 	maxGreeting = 64 << 10
 
 	opGet   = 4
+	opSync  = 9
 	opPing  = 11
 	opAuth  = 100
 	opSASL  = 102

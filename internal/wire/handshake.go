@@ -23,15 +23,22 @@ func (d *dialer) greet(l *link, handshake []byte) error {
 	case errors.Is(err, ErrSessionLost):
 		l.session.expired()
 		return err
-	case errors.Is(err, io.EOF):
-		err = errors.New("the server hung up: it may be starting, without a quorum, at its connection limit or expecting TLS")
-	case timedOut(err):
-		err = fmt.Errorf("no answer to the handshake: %w", err)
 	case err == nil:
 		d.succeeded(l.server)
 		return l.Conn.SetDeadline(time.Time{})
 	}
-	return d.failed(l.server, err)
+	return d.failed(l.server, explain(err))
+}
+
+// explain says what a handshake's failure means.
+func explain(err error) error {
+	switch {
+	case errors.Is(err, io.EOF):
+		return errors.New("the server hung up: it may be starting, without a quorum, at its connection limit or expecting TLS")
+	case timedOut(err):
+		return fmt.Errorf("no answer to the handshake: %w", err)
+	}
+	return err
 }
 
 func (l *link) handshake(request []byte) error {
@@ -47,7 +54,13 @@ func (l *link) handshake(request []byte) error {
 		return ErrSessionLost
 	}
 	l.unread = appendBytes(nil, reply)
+	if err := l.authenticate(); err != nil || l.session.ID() != 0 {
+		return err
+	}
+	return l.readConfig()
+}
 
+func (l *link) authenticate() error {
 	if err := l.authenticateSASL(); err != nil {
 		return fmt.Errorf("SASL authentication: %w", err)
 	}
@@ -56,9 +69,6 @@ func (l *link) handshake(request []byte) error {
 		if _, err := l.request(xidAuth, opAuth, body); err != nil {
 			return fmt.Errorf("%s authentication: %w", c.Scheme, err)
 		}
-	}
-	if l.session.ID() == 0 {
-		return l.readConfig()
 	}
 	return nil
 }
@@ -81,7 +91,7 @@ func (l *link) authenticateSASL() error {
 	return broken
 }
 
-// readConfig finds out whether there is an ensemble to follow. It also draws out a
+// readConfig finds out whether the server is part of an ensemble. It also draws out a
 // server that demands other credentials, which says so only in answer to a request.
 func (l *link) readConfig() error {
 	const noWatch = 0
@@ -92,10 +102,17 @@ func (l *link) readConfig() error {
 	if err == nil {
 		config, err = parseBytes(config)
 	}
-	if len(config) > 0 && !l.session.config.Fixed {
-		l.session.pool.follow()
+	if err != nil {
+		return err
 	}
-	return err
+	s := l.session
+	if len(config) > 0 && !s.config.Fixed {
+		s.pool.follow()
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.alone = len(config) == 0
+	return nil
 }
 
 // request makes one round trip before the library has the connection, and returns

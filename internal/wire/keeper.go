@@ -148,6 +148,7 @@ func (s *Session) renew() {
 	}
 	s.life.renewing, s.life.renewed = true, time.Now()
 	c := Atomic(Op{Kind: Check, Path: "/", Version: AnyVersion})
+	c.renewal = true
 	c.Done = func(*Reply) {
 		s.mu.Lock()
 		defer s.mu.Unlock()

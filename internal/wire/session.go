@@ -69,6 +69,9 @@ type Session struct {
 	pinged   time.Time // when the unanswered ping was sent
 	unsynced bool      // a write may be under way that this session's reads could miss
 
+	alone     bool     // the server is known to be part of no ensemble
+	undrained []string // servers that may hold an unanswered write
+
 	cause   error     // non-nil once ended
 	closeAt time.Time // when the server may be told; zero until the leases have ended
 	closed  *link     // the connection on which it was told
@@ -222,6 +225,7 @@ func (s *Session) down(l *link, cause error) {
 	s.life.disconnect()
 	s.broadcast()
 	fail := s.abandonCalls(ErrInterrupted, ErrOffline)
+	s.noteUnanswered(l)
 	s.inFlight = nil
 	live, tenant := s.cause == nil, s.tenant
 	if live {
