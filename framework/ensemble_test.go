@@ -50,7 +50,7 @@ func TestAWriteStuckInAFollowerIsNotAppliedAfterItsRetry(t *testing.T) {
 	assert.Len(t, names, 1)
 
 	other.Refuse(true)
-	create(t, c, "/through-the-first-server-again", "")
+	create(t, c, "/through-the-first-server-again", "", framework.Idempotent())
 	assert.Equal(t, session, c.SessionID())
 }
 

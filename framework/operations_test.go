@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -181,6 +182,19 @@ func TestConcurrentCallsGetTheirOwnReplies(t *testing.T) {
 		})
 	}
 	callers.Wait()
+}
+
+// It counts goroutines, so it does not run in parallel.
+func TestCancelledCallsLeaveNoGoroutine(t *testing.T) {
+	c := testkit.Client(t)
+	before := runtime.NumGoroutine()
+	for i := range 2000 {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Duration(i%100)*time.Microsecond)
+		_ = c.Sync(ctx, "/")
+		cancel()
+	}
+	require.NoError(t, c.Sync(t.Context(), "/"))
+	testkit.Until(t, "the calls have returned", func() bool { return runtime.NumGoroutine() <= before })
 }
 
 func TestACompressedViewStoresGzip(t *testing.T) {

@@ -46,7 +46,9 @@ func TestASlowSubscriberBlocksNobodyAndMissesNoLoss(t *testing.T) {
 	t.Parallel()
 	c, relay := testkit.Relayed(t)
 	slow, expect := c.States(testkit.Context(t)), states(t, c)
+	relay.Refuse(true) // Or the client could be back before the expiry takes effect.
 	testkit.Expire(t, c)
+	relay.Refuse(false)
 	expect(framework.Connected, framework.Suspended, framework.Lost, framework.Reconnected)
 	for range 33 {
 		relay.Reset()

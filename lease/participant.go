@@ -9,6 +9,8 @@ type Participant struct {
 	Node string
 	// Data is what it stored there: an election's id, or by default "host=H pid=N".
 	Data []byte
+	// Revoked is set once it has been asked to let go, which erases Data.
+	Revoked bool
 	// Holding tells holders from waiters.
 	Holding bool
 	// Shared is set for a reader.

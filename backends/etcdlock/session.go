@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"sync"
 	"time"
 
@@ -16,6 +17,9 @@ import (
 
 var errExpired = errors.New("its etcd lease has expired or was revoked")
 
+// longestDelay is well past the quarter of an hour for which TCP keeps resending a request.
+const longestDelay = time.Hour
+
 // A session is an etcd lease, renewed until etcd no longer knows it. It stands in
 // for concurrency.Session, which does not say when a renewal was sent and so
 // cannot give a deadline that is safely ahead of the server's.
@@ -27,10 +31,10 @@ type session struct {
 
 	mu      sync.Mutex
 	until   time.Time
-	probe   string          // a key that the client's user may read
-	slots   int             // how many have been made
-	free    []string        // the slots that no contender has
-	retired map[string]bool // keys for which a request may still be on its way
+	probe   string               // a key that the client's user may read
+	slots   int                  // how many have been made
+	free    []string             // the slots that no contender has
+	retired map[string]time.Time // keys for which a request may still be on its way, and since when
 }
 
 // session returns the live session, making one if need be, with probe as the key to read.
@@ -49,7 +53,7 @@ func (s *Store) session(ctx context.Context, probe string) (*session, error) {
 	if err != nil {
 		return nil, err
 	}
-	ses := &session{Store: s, id: granted.ID, until: s.engine.Deadline(sent), retired: map[string]bool{}, probe: probe}
+	ses := &session{Store: s, id: granted.ID, until: s.engine.Deadline(sent), retired: map[string]time.Time{}, probe: probe}
 	ses.alive, ses.expire = context.WithCancel(s.engine.Open())
 	s.current.Store(ses)
 	s.engine.Go(ses.keepAlive)
@@ -90,7 +94,7 @@ func (s *session) freeSlot(slot string) {
 func (s *session) retire(key string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.retired[key] = true
+	s.retired[key] = time.Now()
 }
 
 // notePut records what the outcome of a put says about the session.
@@ -164,13 +168,17 @@ func (s *session) sweep(ctx context.Context) {
 	if err != nil {
 		return
 	}
+	var landed []string
+	s.mu.Lock()
 	for _, key := range attached.Keys {
-		s.mu.Lock()
-		retired := s.retired[string(key)]
-		s.mu.Unlock()
-		if retired {
-			_, _ = s.client.Delete(ctx, string(key)) // or else the next sweep will
+		if _, retired := s.retired[string(key)]; retired {
+			landed, s.retired[string(key)] = append(landed, string(key)), time.Now()
 		}
+	}
+	maps.DeleteFunc(s.retired, func(_ string, since time.Time) bool { return time.Since(since) > longestDelay })
+	s.mu.Unlock()
+	for _, key := range landed {
+		_, _ = s.client.Delete(ctx, key) // or else the next sweep will
 	}
 }
 

@@ -165,5 +165,6 @@ func (s *Store) majority() int { return len(s.servers)/2 + 1 }
 // alive, and finds a lock freed by a client that wakes nobody.
 func (s *Store) poll() time.Duration { return min(s.engine.TTL/8, time.Second) }
 
-// patience is how long the line keeps a waiter that has stopped asking.
-func (s *Store) patience() time.Duration { return 4 * s.poll() }
+// patience is how long the line keeps a waiter that has stopped asking. It covers a
+// poll and then an outage of a third of the TTL.
+func (s *Store) patience() time.Duration { return s.engine.TTL / 2 }

@@ -5,12 +5,11 @@ package main
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/docent-go/docent/cmd/docent/internal/store"
+	"github.com/docent-go/docent/internal/line"
 	"github.com/docent-go/docent/recipes/election"
 )
 
@@ -78,8 +77,7 @@ func (o *leadCommand) election(s *session) *election.Election {
 		opts = append(opts, election.WithSelectorLayout())
 	}
 	if s.id = o.id; o.id == "" {
-		host, _ := os.Hostname()
-		o.id = fmt.Sprintf("host=%s pid=%d", host, os.Getpid())
+		o.id = line.Identity()
 	}
 	return election.New(s.store.(store.Ensemble).Client, s.path, o.id, opts...)
 }

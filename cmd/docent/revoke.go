@@ -16,6 +16,7 @@ import (
 
 	"github.com/docent-go/docent/cmd/docent/internal/survey"
 	"github.com/docent-go/docent/framework"
+	"github.com/docent-go/docent/internal/line"
 )
 
 type revokeCommand struct {
@@ -63,6 +64,9 @@ func (o *revokeCommand) run(cmd *cobra.Command, args []string) error {
 		fmt.Println("Nobody holds", survey.Printable(path))
 		return nil
 	}
+	if !o.force && lock.Kind == survey.UnknownKind {
+		return fmt.Errorf("%s is no lock that docent knows, and asking would overwrite its node's data; --force deletes that node", survey.Printable(path))
+	}
 	if o.force && !o.yes {
 		if err := confirm(*lock); err != nil {
 			return err
@@ -89,7 +93,7 @@ func (o *revokeCommand) revoke(ctx context.Context, c *framework.Client, holder 
 		}
 		_, err = c.Commit(ctx, deletes...)
 	} else {
-		_, err = c.Set(ctx, holder.Nodes[0], []byte(survey.Revocation), framework.Idempotent())
+		_, err = c.Set(ctx, holder.Nodes[0], []byte(line.Revocation), framework.Idempotent())
 	}
 	switch {
 	case errors.Is(err, zk.ErrNoNode):

@@ -52,6 +52,7 @@ func TestJobIsGoneBeforeARivalStarts(t *testing.T) {
 		status    int
 		linuxOnly bool
 		noTerm    bool
+		prelude   string
 	}{
 		"cut off silently": {fault: func(_ *host, _ *process, r *zktest.Relay) { r.Silence(zktest.Both) }, status: exitLost},
 		"docent stopped":   {fault: func(_ *host, p *process, _ *zktest.Relay) { p.signal(syscall.SIGSTOP) }, status: exitLost},
@@ -66,6 +67,9 @@ func TestJobIsGoneBeforeARivalStarts(t *testing.T) {
 		"watchdog killed": {fault: func(h *host, _ *process, _ *zktest.Relay) {
 			h.signalWatchdog(syscall.SIGKILL)
 		}, status: exitFailure, noTerm: true},
+		"watchdog killed with a process outside the group": {fault: func(h *host, _ *process, _ *zktest.Relay) {
+			h.signalWatchdog(syscall.SIGKILL)
+		}, status: exitFailure, noTerm: true, linuxOnly: true, prelude: "timeout 600 sh -c ': >strayed; sleep 600' & until [ -e strayed ]; do sleep 0.01; done; "},
 		"both killed": {fault: func(h *host, p *process, _ *zktest.Relay) {
 			p.signal(syscall.SIGSTOP) // So that neither can act on the other's death.
 			h.signalWatchdog(syscall.SIGKILL)
@@ -79,7 +83,7 @@ func TestJobIsGoneBeforeARivalStarts(t *testing.T) {
 			t.Parallel()
 			relay, path := zktest.NewRelay(t, testkit.Server(t).Addr()), testkit.Path()
 			h := newHost(t, relay.Addr())
-			p := h.job(noteTerm, "lock", short, path)
+			p := h.job(c.prelude+noteTerm, "lock", short, path)
 			overlap := rival(h, path)
 
 			c.fault(h, p, relay)

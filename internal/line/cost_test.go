@@ -2,6 +2,7 @@ package line_test
 
 import (
 	"context"
+	"strings"
 	"testing"
 	"time"
 
@@ -75,6 +76,19 @@ func TestGoroutinesOfOneClientHandOverWithoutTheServer(t *testing.T) {
 	})
 }
 
+// ownWatches counts the connections that have read the node that they created.
+func ownWatches(traffic zktest.Traffic) int {
+	created, watching := map[int]string{}, map[int]bool{}
+	for _, m := range traffic.Requests(zktest.OpCreate, zktest.OpGetData) {
+		if m.Write {
+			created[m.Conn] = m.Path
+		} else if strings.HasPrefix(m.Path, created[m.Conn]) {
+			watching[m.Conn] = true
+		}
+	}
+	return len(watching)
+}
+
 func TestWorkPerReleaseDoesNotGrowWithTheLine(t *testing.T) {
 	const releases = 8
 	// Each has a small buffer, since go-zookeeper's default would make 500 of them 1.5 GB.
@@ -85,11 +99,11 @@ func TestWorkPerReleaseDoesNotGrowWithTheLine(t *testing.T) {
 	}
 	cost := func(r recipe, waiting int) (requests, events int) {
 		s := newScene(t, r)
+		relay.Record()
 		held := s.hold(clients[0])
 		ctx, leave := context.WithCancel(testkit.Context(t))
 		defer leave()
 		var waiters []*testkit.Future[*lease.Lease]
-		relay.Record()
 		for i, c := range clients[1 : waiting+1] {
 			waiters = append(waiters, testkit.Go(t, func(context.Context) (*lease.Lease, error) { return r.open(c, s.path)(ctx) }))
 			if i < 20 { // The order of the rest does not matter.
@@ -97,10 +111,7 @@ func TestWorkPerReleaseDoesNotGrowWithTheLine(t *testing.T) {
 			}
 		}
 		s.line(waiting + 1)
-		testkit.Until(t, "all watch their own nodes", func() bool {
-			s.settle(clients[:waiting+1]...)
-			return relay.Traffic().Under(s.dir).Count(zktest.OpGetData) >= (waiting+1)*s.nodes
-		})
+		testkit.Until(t, "all watch their own nodes", func() bool { return ownWatches(relay.Traffic().Under(s.dir)) > waiting })
 		s.settle(clients[:waiting+1]...)
 		relay.Record()
 		for _, next := range waiters[:releases] {

@@ -1,6 +1,7 @@
 package line
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -53,15 +54,20 @@ func (l *Line) beginDowngrade(ctx context.Context, write *lease.Lease, name stri
 		return nil, errNotWriter
 	}
 	t, begun := h.ticket, false
+	var tooLarge error
 	t.engine().update(t, func() {
-		if begun = t.state == holding && write.Context().Err() == nil; begun {
+		if t.state != holding || write.Context().Err() != nil {
+			return
+		}
+		tooLarge = t.engine().session.CheckSize(t.downgradeCall())
+		if begun = tooLarge == nil; begun {
 			// Readers elsewhere enter the moment the write commits, so the writer is told first.
 			h.finish(lease.ErrReleased)
 			t.ctx, t.claim.Name, t.state, t.view.soleHolder = ctx, name, downgrading, nil
 		}
 	})
 	if !begun {
-		return nil, context.Cause(write.Context())
+		return nil, cmp.Or(tooLarge, context.Cause(write.Context()))
 	}
 	return t, nil
 }
@@ -79,23 +85,26 @@ func (t *ticket) readNodes() []string {
 	return names
 }
 
-// sendDowngrade swaps the nodes in one transaction. It first writes to the old one, so
+// downgradeCall swaps the nodes in one transaction. It first writes to the old one, so
 // that a watcher hears of a change rather than a deletion, and looks again.
-func (t *ticket) sendDowngrade() {
-	names := t.readNodes()
+func (t *ticket) downgradeCall() *wire.Call {
 	ops := []wire.Op{{Kind: wire.Set, Path: t.path(t.nodes[0]), Version: wire.AnyVersion}}
-	for _, name := range names {
+	for _, name := range t.readNodes() {
 		ops = append(ops, t.createOp(name, zk.FlagEphemeral))
 	}
+	return wire.Atomic(append(ops, t.deleteOps(t.nodes)...)...)
+}
+
+func (t *ticket) sendDowngrade() {
 	t.writing = true
-	t.engine().send(wire.Atomic(append(ops, t.deleteOps(t.nodes)...)...), func(r *wire.Reply) {
+	t.engine().send(t.downgradeCall(), func(r *wire.Reply) {
 		switch t.writing = false; {
 		case t.engine().broken(r):
 			t.doubt = r.Unanswered
 		case r.Err != nil:
 			t.fail(r.Err)
 		default:
-			t.downgraded(names)
+			t.downgraded(t.readNodes())
 		}
 		t.progress()
 	})

@@ -82,6 +82,9 @@ func (e *engine) update(t *ticket, change func()) {
 func (e *engine) join(t *ticket) (err error) {
 	joined := false
 	e.do(func() {
+		if e.session.Err() != nil { // It may have ended before it had an engine to tell.
+			return
+		}
 		v := e.views[t.line.dir]
 		if v == nil {
 			v = &view{engine: e, dir: t.line.dir, tickets: map[string]*ticket{}}

@@ -2,7 +2,6 @@ package line
 
 import (
 	"context"
-	"time"
 
 	"github.com/docent-go/docent/internal/wire"
 	"github.com/docent-go/docent/lease"
@@ -62,9 +61,7 @@ func (l *Line) firstIn(ctx context.Context, s *wire.Session, listing *wire.Reply
 		if r.Err != nil {
 			stale = true
 		} else if r.Stat.EphemeralOwner != 0 {
-			return &lease.Participant{
-				Node: c.name, Data: r.Data, Holding: true, Token: r.Stat.Czxid, Since: time.UnixMilli(r.Stat.Ctime),
-			}, false, nil
+			return new(c.participant(r, true)), false, nil
 		}
 	}
 	return nil, stale, nil

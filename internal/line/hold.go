@@ -1,7 +1,6 @@
 package line
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -14,8 +13,8 @@ import (
 	"github.com/docent-go/docent/lease"
 )
 
-// revocation is the data with which Curator asks a holder to let go.
-var revocation = []byte("__REVOKE__")
+// Revocation is the data with which Curator asks a holder to let go.
+const Revocation = "__REVOKE__"
 
 // A hold is the lease.Hold of a granted ticket.
 type hold struct {
@@ -127,7 +126,7 @@ func (t *ticket) watchOwn(node string) {
 			if t.czxid == 0 {
 				t.czxid = r.Stat.Czxid
 			}
-			if !t.revoked && bytes.Equal(r.Data, revocation) {
+			if !t.revoked && string(r.Data) == Revocation {
 				if t.revoked = true; t.hold != nil && t.hold.revoked != nil {
 					close(t.hold.revoked)
 				}

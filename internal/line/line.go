@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -49,27 +48,20 @@ type Line struct {
 	exhausted atomic.Bool
 }
 
-var identity = sync.OnceValue(func() []byte {
+// Identity names this host and process.
+var Identity = sync.OnceValue(func() string {
 	host, _ := os.Hostname()
-	return fmt.Appendf(nil, "host=%s pid=%d", host, os.Getpid())
+	return fmt.Sprintf("host=%s pid=%d", host, os.Getpid())
 })
 
 // New returns the line at path, or in its child sub if that is not "".
 func New(c *framework.Client, path, sub string, options Options) *Line {
 	if options.Data = slices.Clone(options.Data); options.Data == nil {
-		options.Data = identity()
+		options.Data = []byte(Identity())
 	}
 	options.ACL = slices.Clone(options.ACL)
 	l := &Line{scope: (*wire.Scope)(c), path: path, options: options}
-	if c == nil {
-		l.invalid = errors.New("the client is nil")
-		return l
-	}
-	if l.dir, l.invalid = l.scope.Resolve(path); l.invalid == nil && strings.HasSuffix(path, " ") {
-		// It is a legal name, and more likely a slip that would make two locks of one.
-		l.invalid = fmt.Errorf("%w: it ends in a space; remove that, or add a slash if it is part of the name", zk.ErrInvalidPath)
-	}
-	if l.invalid == nil && sub != "" {
+	if l.dir, l.invalid = l.scope.ResolveShared(path); l.invalid == nil && sub != "" {
 		l.dir = wire.Join(l.dir, sub)
 	}
 	return l
@@ -138,19 +130,11 @@ func (l *Line) Acquire(ctx context.Context, claim Claim) (*lease.Lease, error) {
 			continue
 		}
 		if ended := ctx.Err(); err != nil && ended != nil && !errors.Is(err, lease.ErrBusy) {
-			err = whyCancelled(ended, s)
+			err = pool.GaveUp(ended)
 		}
 		pool.Observe(wire.Observation{Kind: wire.Waited, Name: claim.Name, Path: l.path, Duration: time.Since(start), Err: err})
 		return granted, l.Error(claim.Name, err)
 	}
-}
-
-// whyCancelled adds to a context's error that ZooKeeper was out of reach, if it was.
-func whyCancelled(ended error, s *wire.Session) error {
-	if trouble := s.Trouble(); trouble != nil {
-		return fmt.Errorf("%w: %w", ended, trouble)
-	}
-	return ended
 }
 
 // reenter deals with a caller whose context already holds this line.

@@ -95,22 +95,29 @@ func (l *Line) describe(ctx context.Context, s *wire.Session, children []string,
 			continue
 		}
 		m := Member{Kind: c.kind, Docent: c.id != "", Limit: c.limit, Nodes: nodes[c.id]}
-		m.Participant = lease.Participant{
-			Node: c.name, Data: r.Data, Holding: ahead.admits(c, limit), Shared: c.kind.shared(), Since: time.UnixMilli(r.Stat.Ctime),
-		}
+		m.Participant = c.participant(r, ahead.admits(c, limit))
 		if m.Nodes == nil {
 			m.Nodes = []string{c.name}
-		}
-		if c.kind == Permit {
-			m.Permits = c.permits
-		}
-		if c.exclusive() {
-			m.Token = r.Stat.Czxid
 		}
 		members = append(members, m)
 		ahead.add(c)
 	}
 	return members, nil
+}
+
+// participant describes a contender, given the reading of its first node.
+func (c *contender) participant(r *wire.Reply, holding bool) lease.Participant {
+	p := lease.Participant{Node: c.name, Holding: holding, Shared: c.kind.shared(), Since: time.UnixMilli(r.Stat.Ctime)}
+	if p.Revoked = string(r.Data) == Revocation; !p.Revoked {
+		p.Data = r.Data
+	}
+	if c.kind == Permit {
+		p.Permits = c.permits
+	}
+	if c.exclusive() {
+		p.Token = r.Stat.Czxid
+	}
+	return p
 }
 
 // Revoke asks every holder to let go, in Curator's way. limit is as for Members.
@@ -124,7 +131,7 @@ func (l *Line) Revoke(ctx context.Context, limit int) error {
 			if !m.Holding {
 				continue
 			}
-			op := wire.Op{Kind: wire.Set, Path: wire.Join(l.dir, m.Node), Data: revocation, Version: wire.AnyVersion}
+			op := wire.Op{Kind: wire.Set, Path: wire.Join(l.dir, m.Node), Data: []byte(Revocation), Version: wire.AnyVersion}
 			if err := wire.IgnoreMissing(s.Do(ctx, wire.Atomic(op))[0].Err); err != nil {
 				return err
 			}

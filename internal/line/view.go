@@ -122,8 +122,9 @@ func (v *view) read(children []string) {
 			if err := present.conflict(t.kind, t.line.options.Kazoo); err != nil {
 				t.fail(err)
 			}
-			// Whoever lists later sees it admitted if we do now, unless we owe that to a strike.
-			if t.kind == Permit && !t.listed && !t.wantWatch && !struck && numberOf(t.nodes[0]) > lastRemote {
+			// Whoever lists later sees it admitted if we do now, unless we owe that to a
+			// strike, or to a shared limit, which may fall.
+			if t.claim.Limit != 0 && !t.listed && !t.wantWatch && !struck && numberOf(t.nodes[0]) > lastRemote {
 				t.unseen, newcomers = true, append(newcomers, t)
 			}
 			t.listed = true

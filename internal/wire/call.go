@@ -63,6 +63,7 @@ type Call struct {
 	written  time.Time
 	vouches  time.Time // see liveness.vouch
 	finished bool
+	void     bool // it failed with a connection or session, and must not be written
 
 	// The goroutine that runs the library's blocking call owns reply until returned is done.
 	returned sync.WaitGroup

@@ -57,7 +57,7 @@ func (d *dialer) dial(string, string, time.Duration) (net.Conn, error) {
 
 	l, err := d.open(server)
 	for err == nil && s.needsDrain(l) {
-		if err = explain(s.drain(l)); err == nil {
+		if err = explain(d.drain(l)); err == nil {
 			l, err = d.open(server)
 		}
 	}

@@ -3,6 +3,7 @@ package wire
 import (
 	"net"
 	"slices"
+	"time"
 )
 
 // A write that went unanswered may be stuck between a follower and its leader, and
@@ -40,8 +41,9 @@ func (s *Session) needsDrain(l *link) bool {
 
 // drain uses up the link on a throwaway session. Its Sync joins the leader's queue behind
 // all that this server was sent before.
-func (s *Session) drain(l *link) error {
+func (d *dialer) drain(l *link) error {
 	defer l.Close()
+	s := d.session
 	var hello []byte
 	// Version 0, no zxid seen, the timeout, and no session yet.
 	for _, field := range []int32{0, 0, 0, int32(s.config.SessionTimeout.Milliseconds()), 0, 0} {
@@ -52,12 +54,15 @@ func (s *Session) drain(l *link) error {
 		err = l.authenticate()
 	}
 	if err == nil {
+		// A link that is just quick enough for a handshake must be quick enough for this.
+		patience, _ := d.limits()
+		_ = l.SetDeadline(time.Now().Add(patience))
 		_, err = l.request(xidPrelude, opSync, appendBytes(nil, []byte("/")))
 	}
 	if err != nil {
 		return err
 	}
-	_, _ = l.request(xidPrelude, opClose, nil) // Or else it expires.
+	_, _ = l.Conn.Write(requestFrame(xidPrelude, opClose, nil)) // Or else it expires.
 
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -38,6 +38,15 @@ func CleanPath(path string) (string, error) {
 	return path, nil
 }
 
+// CheckShared refuses a path that ends in a space. It is a legal name, and more likely
+// a slip that would make two locks of one.
+func CheckShared(path string) error {
+	if strings.HasSuffix(path, " ") {
+		return fmt.Errorf("%w: it ends in a space; remove that, or add a slash if it is part of the name", zk.ErrInvalidPath)
+	}
+	return nil
+}
+
 // Join returns the path of dir's child.
 func Join(dir, name string) string {
 	if dir == "/" {

@@ -3,6 +3,7 @@ package wire
 import (
 	"context"
 	"crypto/tls"
+	"fmt"
 	"log/slog"
 	"net"
 	"slices"
@@ -81,6 +82,15 @@ func (p *Pool) Session() (*Session, error) {
 		}
 		<-s.done
 	}
+}
+
+// GaveUp adds to a context's error that the servers are out of reach, if they are.
+func (p *Pool) GaveUp(ended error) error {
+	s, _ := p.Session()
+	if trouble := s.Trouble(); trouble != nil {
+		return fmt.Errorf("%w: %w", ended, trouble)
+	}
+	return ended
 }
 
 // Log returns the pool's logger.

@@ -25,6 +25,9 @@ func NewProtection() string {
 	return string(prefix)
 }
 
+// NewUUID returns the UUID of a new protection prefix.
+func NewUUID() string { return NewProtection()[len("_c_") : ProtectionSize-1] }
+
 // Protection returns name's protection prefix, or "", and whether Docent made it.
 func Protection(name string) (prefix string, docent bool) {
 	if len(name) < ProtectionSize || name[:3] != "_c_" || name[versionAt-1] != '-' || name[ProtectionSize-1] != '-' {

@@ -141,7 +141,7 @@ func (s *Session) writing(l *link, xid int32) (c *Call, more bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	c, s.handed = s.handed, nil
-	if c.finished || l != s.link {
+	if c.void || l != s.link {
 		c = nil
 	} else {
 		now := time.Now()
@@ -209,7 +209,7 @@ func (s *Session) deliver(c *Call, zxid int64) error {
 func (s *Session) abandonCalls(ifSent, ifNot error) func() {
 	calls := slices.Clone(s.inFlight)
 	if s.handed != nil {
-		calls = append(calls, s.handed)
+		calls, s.handed.void = append(calls, s.handed), true
 	}
 	calls, s.waiting = append(calls, s.waiting...), nil
 	s.unsynced = s.unsynced || slices.ContainsFunc(s.inFlight, func(c *Call) bool { return c.Kind >= Create })
@@ -222,7 +222,7 @@ func (s *Session) abandonCalls(ifSent, ifNot error) func() {
 	}
 }
 
-// failAll marks calls as finished, so that those not yet written never will be.
+// failAll marks calls as finished, so that those still waiting are never written.
 // The function it returns calls their Done.
 func (s *Session) failAll(calls []*Call, ifSent, ifNot error) func() {
 	var failed []*Call
@@ -233,7 +233,8 @@ func (s *Session) failAll(calls []*Call, ifSent, ifNot error) func() {
 		}
 		c.finished = true
 		r := &Reply{Err: ifNot}
-		if !c.written.IsZero() {
+		// A call that the library has taken is written after all, or it would await a reply for good.
+		if !c.written.IsZero() || c == s.handed && !c.void {
 			r = &Reply{Err: ifSent, Unanswered: true, Before: s.seen}
 		}
 		failed, replies = append(failed, c), append(replies, r)

@@ -46,6 +46,9 @@ func (sc *Scope) Sub(path string) (*Scope, error) {
 
 // Resolve checks a user's path and returns the server's.
 func (sc *Scope) Resolve(path string) (string, error) {
+	if sc == nil {
+		return "", fmt.Errorf("%w: the client is nil", zk.ErrBadArguments)
+	}
 	path, err := CleanPath(path)
 	if err != nil {
 		return "", err
@@ -54,6 +57,14 @@ func (sc *Scope) Resolve(path string) (string, error) {
 		return sc.prefix, nil
 	}
 	return sc.prefix + path, nil
+}
+
+// ResolveShared is Resolve for a recipe's path, on which processes have to agree.
+func (sc *Scope) ResolveShared(path string) (string, error) {
+	if err := CheckShared(path); err != nil {
+		return "", err
+	}
+	return sc.Resolve(path)
 }
 
 // Relative is the inverse of Resolve.

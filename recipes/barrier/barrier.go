@@ -76,20 +76,21 @@ func (b *Barrier) Remove(ctx context.Context) error {
 // Wait returns once the barrier has been down at some moment since the call, even if it was
 // set again before this client could look.
 func (b *Barrier) Wait(ctx context.Context) error {
-	var raised int64 // the zxid that created the node
+	var raised int64 // a zxid at which the barrier was up
 	return b.node.Error("wait at barrier", b.node.Follow(ctx, func(s *wire.Session, w *wire.Watcher) error {
 		// A server that lags, or is cut off, may not know of the barrier yet. A transaction
 		// is judged by the leader, and the session's later reads are no older than it.
 		if raised == 0 {
-			if o := znode.Send(ctx, s, znode.Check(b.node.Path)); o.Err != nil {
+			o := znode.Send(ctx, s, znode.Check(b.node.Path))
+			if o.Err != nil {
 				return wire.IgnoreMissing(o.Err)
 			}
+			raised = o.Zxid
 		}
 		r := s.Do(ctx, znode.Read(wire.Get, b.node.Path, w))[0]
-		if r.Err != nil || raised != 0 && r.Stat.Czxid != raised {
+		if r.Err != nil || r.Stat.Czxid > raised {
 			return znode.Failure(r)
 		}
-		raised = r.Stat.Czxid
 		return znode.ErrWait
 	}))
 }

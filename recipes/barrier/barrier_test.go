@@ -88,6 +88,20 @@ func TestWaiterOutlastsOutagesAndSeesABriefOpening(t *testing.T) {
 	waiter.Must(t)
 }
 
+func TestWaiterSeesAnOpeningBeforeItsFirstRead(t *testing.T) {
+	c, relay := testkit.Relayed(t)
+	ctx, path := testkit.Context(t), testkit.Path()
+	keeper := barrier.New(testkit.Client(t), path)
+	require.NoError(t, keeper.Set(ctx))
+	reading, pass := relay.HoldRequest(zktest.Is(zktest.OpGetData))
+	waiter := background(t, barrier.New(c, path).Wait)
+	testkit.Receive(t, reading)
+	require.NoError(t, keeper.Remove(ctx))
+	require.NoError(t, keeper.Set(ctx))
+	pass()
+	waiter.Must(t)
+}
+
 func TestRetriedRemoveSparesTheNextBarrier(t *testing.T) {
 	c, relay := testkit.Relayed(t)
 	ctx, path := testkit.Context(t), testkit.Path()

@@ -53,7 +53,7 @@ type Member struct {
 // A waiter whose session is lost rejoins. If the others went through a whole round
 // meanwhile, it waits for the next.
 func (d *Double) Enter(ctx context.Context) (*Member, error) {
-	m := &Member{barrier: d, name: newName()}
+	m := &Member{barrier: d, name: wire.NewUUID()}
 	if err := d.dir.Follow(ctx, func(s *wire.Session, w *wire.Watcher) error { return m.enter(ctx, s, w) }); err != nil {
 		m.withdraw()
 		return nil, d.dir.Error("enter barrier", err)
@@ -201,10 +201,7 @@ func (m *Member) begin(ctx context.Context, s *wire.Session, v view) error {
 	return again(znode.Send(ctx, s, ops...).Err)
 }
 
-// newName returns a bare UUID, as Curator's members have.
-func newName() string { return wire.NewProtection()[len("_c_") : wire.ProtectionSize-1] }
-
-// isDocent reports whether a member's name is from newName.
+// isDocent reports whether a member's name is from wire.NewUUID.
 func isDocent(name string) bool {
 	_, docent := wire.Protection("_c_" + name + "-")
 	return docent

@@ -20,7 +20,6 @@ import (
 
 	"github.com/docent-go/docent/framework"
 	"github.com/docent-go/docent/internal/wire"
-	"github.com/docent-go/docent/recipes/internal/presence"
 )
 
 // ErrClosed means that the cache was closed.
@@ -86,7 +85,7 @@ func Start(ctx context.Context, c *framework.Client, path string, opts ...Option
 	for _, opt := range opts {
 		opt(&cache.options)
 	}
-	root, err := cache.scope.Resolve(path)
+	root, err := cache.scope.ResolveShared(path)
 	if err != nil {
 		return nil, cache.fail(err)
 	}
@@ -104,7 +103,7 @@ func Start(ctx context.Context, c *framework.Client, path string, opts ...Option
 	case <-cache.done:
 		err = cache.cause
 	case <-ctx.Done():
-		err = presence.GaveUp(ctx, cache.scope)
+		err = cache.scope.Pool().GaveUp(ctx.Err())
 	}
 	_ = cache.Close()
 	return nil, cache.fail(err)
@@ -155,7 +154,7 @@ func (c *Cache) Sync(ctx context.Context) error {
 		case <-c.done:
 			return c.Err()
 		case <-ctx.Done():
-			return c.fail(presence.GaveUp(ctx, c.scope))
+			return c.fail(c.scope.Pool().GaveUp(ctx.Err()))
 		}
 	}
 }

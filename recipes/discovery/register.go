@@ -58,7 +58,7 @@ func (r *Registry) complete(in *Instance) (dir string, err error) {
 		return "", err
 	}
 	if in.ID == "" {
-		in.ID = strings.TrimSuffix(strings.TrimPrefix(wire.NewProtection(), "_c_"), "-")
+		in.ID = wire.NewUUID()
 	}
 	if in.ID, err = presence.Name("instance's id", in.ID); err != nil {
 		return "", err

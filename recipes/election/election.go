@@ -8,6 +8,7 @@ package election
 import (
 	"context"
 	"errors"
+	"fmt"
 	"iter"
 
 	"github.com/docent-go/docent/framework"
@@ -15,7 +16,7 @@ import (
 	"github.com/docent-go/docent/lease"
 )
 
-// ErrNoLeader means that an election has no candidates.
+// ErrNoLeader means that an election has no candidates, or that its leader has been revoked.
 var ErrNoLeader = errors.New("no leader")
 
 // An Election makes its candidates leader one at a time, in order of arrival. A leader
@@ -69,6 +70,9 @@ func (e *Election) Leader(ctx context.Context) (string, error) {
 	if first == nil {
 		return "", e.line.Error("leader", ErrNoLeader)
 	}
+	if first.Revoked {
+		return "", e.line.Error("leader", fmt.Errorf("%w: it was asked to resign, which erased its id", ErrNoLeader))
+	}
 	return string(first.Data), nil
 }
 
@@ -79,6 +83,7 @@ func (e *Election) Participants(ctx context.Context) ([]lease.Participant, error
 
 // A Term is one candidate's time in office. The zero Term stands for no leader.
 type Term struct {
+	// ID is empty if the leader was revoked before it could be read.
 	ID string
 	// Token is the leader's fencing token, which is never 0.
 	Token int64

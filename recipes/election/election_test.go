@@ -13,6 +13,7 @@ import (
 	"github.com/docent-go/docent/internal/testkit"
 	"github.com/docent-go/docent/lease"
 	"github.com/docent-go/docent/recipes/election"
+	"github.com/docent-go/docent/recipes/mutex"
 	"github.com/docent-go/docent/zktest"
 )
 
@@ -50,6 +51,17 @@ func TestOnlookersFollowTheLeader(t *testing.T) {
 	assert.Equal(t, "böb", id)
 	require.NoError(t, bob.Release(ctx))
 	expect(election.Term{})
+}
+
+func TestARevocationIsNotTakenForAnID(t *testing.T) {
+	t.Parallel()
+	ctx, c, path := testkit.Context(t), testkit.Client(t), testkit.Path()
+	e := election.New(c, path, "ann", election.WithSelectorLayout())
+	testkit.Go(t, e.Campaign).Must(t)
+	require.NoError(t, mutex.New(c, path).Revoke(ctx))
+	_, err := e.Leader(ctx)
+	assert.ErrorIs(t, err, election.ErrNoLeader)
+	assert.ErrorContains(t, err, "asked to resign")
 }
 
 // A worker runs an election, and lets the test decide when and how each term's function returns.

@@ -46,7 +46,7 @@ func newClaim(client *framework.Client, path string, opts []Option) (c *claim, e
 	if c.options, err = configure(opts); err != nil {
 		return nil, err
 	}
-	if c.base, err = c.scope.Resolve(path); err != nil {
+	if c.base, err = c.scope.ResolveShared(path); err != nil {
 		return nil, err
 	}
 	if c.sequential && strings.HasSuffix(path, "/") {

@@ -209,7 +209,7 @@ func (n *Node) until(ctx context.Context, reached func(status) bool) (status, er
 		case ctx.Err() != nil && (st.refused || errors.Is(st.err, ErrTaken)):
 			return st, n.fail(fmt.Errorf("%w: %w", ctx.Err(), st.err))
 		case ctx.Err() != nil:
-			return st, n.fail(presence.GaveUp(ctx, n.scope))
+			return st, n.fail(n.scope.Pool().GaveUp(ctx.Err()))
 		}
 		select {
 		case <-changed:

@@ -290,7 +290,7 @@ func (x *index) resolve(picked, gone []entry, contended bool) {
 	}
 	x.struck += x.strike(names...)
 	x.contended = x.contended || contended
-	if len(gone) < len(picked) {
+	if contended || len(gone) < len(picked) { // A sleeper may have passed over one that is free again.
 		x.signal()
 	}
 }

@@ -261,6 +261,19 @@ func TestAtMostOnceRemovesBeforeDelivery(t *testing.T) {
 	assert.Equal(t, []string{"b", "a"}, drain(t, q.Consumer))
 }
 
+func TestAtMostOnceGivesBackDespiteACancelledContextAndAFullQueue(t *testing.T) {
+	c, path := testkit.Client(t), testkit.Path()
+	q := queue.New(c, path, queue.WithAtMostOnce(), queue.WithLimit(1))
+	put(t, q, "a")
+	item := take(t, q.Consumer, "a")
+	put(t, q, "b")
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	_ = item.Release(ctx)
+	testkit.Children(t, c, path, 2)
+	assert.Equal(t, []string{"b", "a"}, drain(t, q.Consumer))
+}
+
 func TestRefusals(t *testing.T) {
 	c, ctx, path := testkit.Client(t), testkit.Context(t), testkit.Path()
 	for _, q := range []*queue.Queue{

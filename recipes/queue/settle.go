@@ -22,8 +22,26 @@ func (c *claim) settleLater(nodes []*node) <-chan error {
 
 // settleNow is settleLater, with a wait that ctx bounds.
 func (c *claim) settleNow(ctx context.Context, nodes []*node) error {
+	return await(ctx, c.settleLater(nodes))
+}
+
+// putBack returns an item that was removed before delivery. This is its only copy, so it
+// is put in the background, and does not wait for room that only its consumer could make.
+func (q *Consumer) putBack(ctx context.Context, stem string, payloads [][]byte) error {
+	op, err := q.add(stem, payloads...)
+	if err != nil {
+		return err
+	}
+	done := make(chan error, 1)
+	q.dir.Go(func(ctx context.Context) {
+		done <- q.dir.Run(ctx, func(s *wire.Session) error { return q.commitPut(ctx, s, []wire.Op{op}) })
+	})
+	return await(ctx, done)
+}
+
+func await(ctx context.Context, background <-chan error) error {
 	select {
-	case err := <-c.settleLater(nodes):
+	case err := <-background:
 		return err
 	case <-ctx.Done():
 		return fmt.Errorf("%w, and being finished in the background: %w", framework.ErrOutcomeUnknown, ctx.Err())

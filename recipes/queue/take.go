@@ -121,7 +121,7 @@ func (i *Item) settle(ctx context.Context, mark verdict) error {
 		if mark == acknowledge {
 			return nil
 		}
-		return q.put(ctx, q.kind.requeueStem(n.entry), i.removed)
+		return q.dir.Error(string(mark), q.putBack(ctx, q.kind.requeueStem(n.entry), i.removed))
 	}
 	if n.requeue = mark == requeue; mark == acknowledge {
 		n.advance()

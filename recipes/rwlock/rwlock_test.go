@@ -168,6 +168,18 @@ func TestADowngradeBetweenAWritersListingAndItsWatch(t *testing.T) {
 	writer.Must(t)
 }
 
+func TestADowngradeTooLargeToSendChangesNothing(t *testing.T) {
+	t.Parallel()
+	ctx, c := testkit.Context(t), testkit.Client(t, framework.WithMaxRequestSize(1024))
+	rw := rwlock.New(c, testkit.Path(), rwlock.WithData(make([]byte, 850)))
+	write, err := rw.Lock(ctx)
+	require.NoError(t, err)
+	_, err = rw.Downgrade(ctx, write)
+	assert.ErrorIs(t, err, framework.ErrTooLarge)
+	assert.NoError(t, write.Context().Err())
+	assert.NoError(t, write.Release(ctx))
+}
+
 func TestAnUpgradeIsAnErrorAndNotAHang(t *testing.T) {
 	t.Parallel()
 	rw := rwlock.New(testkit.Client(t), testkit.Path())

@@ -3,6 +3,7 @@ package semaphore_test
 import (
 	"context"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -135,6 +136,43 @@ func TestOneReleaseAdmitsAsManyAsFit(t *testing.T) {
 	}
 	settle(t, all...)
 	assert.False(t, waiters[limit].Done())
+}
+
+// A limitFunc is a shared limit that never signals a change.
+type limitFunc func() int
+
+func (f limitFunc) Limit() (int, <-chan struct{}) { return f(), nil }
+
+func TestAfterASharedLimitFallsHoldersAreNotTakenForWaiters(t *testing.T) {
+	t.Parallel()
+	ctx, c, other, path := testkit.Context(t), testkit.Client(t), testkit.Client(t), testkit.Path()
+	var holders []*lease.Lease
+	for range 12 {
+		holders = append(holders, testkit.Go(t, semaphore.NewShared(c, path, limitFunc(func() int { return 12 })).Lock).Must(t))
+	}
+	waiter := testkit.Go(t, semaphore.NewShared(other, path, limitFunc(func() int { return 2 })).Lock)
+	testkit.Children(t, other, path+"/leases", 13)
+	settle(t, other)
+	for _, l := range slices.Delete(holders, 4, 5) { // The fifth is the one that it would watch.
+		require.NoError(t, l.Release(ctx))
+	}
+	waiter.Must(t)
+}
+
+// The limit is asked for between choosing a session and joining the line in it.
+func TestASessionMayEndJustBeforeItsFirstAcquire(t *testing.T) {
+	t.Parallel()
+	c, asked := testkit.Client(t), 0
+	_, err := semaphore.NewShared(c, testkit.Path(), limitFunc(func() int {
+		if asked++; asked == 2 {
+			session := c.SessionID()
+			testkit.Expire(t, c)
+			testkit.Until(t, "the session is replaced", func() bool { return c.SessionID() != session })
+		}
+		return 1
+	})).Lock(testkit.Context(t))
+	assert.NoError(t, err)
+	assert.Equal(t, 3, asked)
 }
 
 func TestTheLimitHoldsUnderContention(t *testing.T) {

@@ -96,10 +96,7 @@ func (c *Cell) Update(ctx context.Context, change Change) (Result, error) {
 
 // withdraw sees to it that req is not sent from now on, and completes its caller's error.
 func (w *writer) withdraw(req *request, err error) error {
-	s, _ := w.cell.Scope.Pool().Session()
-	if trouble := s.Trouble(); trouble != nil {
-		err = fmt.Errorf("%w: %w", err, trouble)
-	}
+	err = w.cell.Scope.Pool().GaveUp(err)
 	mu.Lock()
 	defer mu.Unlock()
 	if i := slices.Index(w.pending, req); i >= 0 {

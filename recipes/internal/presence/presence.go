@@ -2,7 +2,6 @@
 package presence
 
 import (
-	"context"
 	"fmt"
 	"strings"
 	"unicode"
@@ -11,16 +10,6 @@ import (
 
 	"github.com/docent-go/docent/internal/wire"
 )
-
-// GaveUp returns the error of a wait whose context has ended. If the servers were out
-// of reach, it also says why.
-func GaveUp(ctx context.Context, scope *wire.Scope) error {
-	s, _ := scope.Pool().Session()
-	if trouble := s.Trouble(); trouble != nil {
-		return fmt.Errorf("%w: %w", ctx.Err(), trouble)
-	}
-	return ctx.Err()
-}
 
 // Signal leaves a value in a channel of capacity 1, unless one is there.
 func Signal(ch chan<- struct{}) {

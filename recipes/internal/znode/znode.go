@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -33,14 +32,7 @@ type Ref struct {
 // New checks path. Nodes made through the Ref get acl, or if that is empty, the client's.
 func New(c *framework.Client, path string, acl []zk.ACL) Ref {
 	r := Ref{Scope: (*wire.Scope)(c), given: path, acl: slices.Clone(acl)}
-	switch {
-	case c == nil:
-		r.Refuse("the client is nil")
-	case strings.HasSuffix(path, " "):
-		r.Invalid = fmt.Errorf("%w: it ends in a space; remove that, or add a slash if it is part of the name", zk.ErrInvalidPath)
-	default:
-		r.Path, r.Invalid = r.Scope.Resolve(path)
-	}
+	r.Path, r.Invalid = r.Scope.ResolveShared(path)
 	return r
 }
 

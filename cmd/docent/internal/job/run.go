@@ -170,14 +170,21 @@ func (j *run) resume(withTerminal bool) {
 	j.channel.send(message{Kind: resume})
 }
 
-// killUnwatched ends a job whose watchdog has died. Its processes now have another
-// parent, who may never reap them, so the wait for the group to go is bounded.
+// killUnwatched ends a job whose watchdog has died. On Linux its processes are now ours.
+// Elsewhere their new parent may never reap them, so the wait for them to go is bounded.
 func (j *run) killUnwatched() {
-	if j.group == 0 {
-		return
+	<-j.exited
+	job := tree{group: j.group, everything: true, dissolved: j.group == 0, spared: syscall.Getpgrp()}
+	for limit := clock() + notice(j.timeout); clock() < limit; time.Sleep(recheck) {
+		job.signal(syscall.SIGKILL)
+		for pid := 1; pid > 0; {
+			pid, _ = syscall.Wait4(-1, nil, syscall.WNOHANG, nil)
+		}
+		if job.gone(len(job.strays()) == 0) {
+			break
+		}
 	}
-	for limit := clock() + notice(j.timeout); syscall.Kill(-j.group, syscall.SIGKILL) == nil && clock() < limit; {
-		time.Sleep(recheck)
+	if j.group != 0 {
+		j.Keyboard = j.terminal.reclaim(j.group, syscall.Getpgrp())
 	}
-	j.Keyboard = j.terminal.reclaim(j.group, syscall.Getpgrp())
 }

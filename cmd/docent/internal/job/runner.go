@@ -32,6 +32,7 @@ func NewRunner(args []string, path string, say func(format string, args ...any))
 		return nil, err
 	}
 	r := &Runner{name: args[0], exited: make(chan struct{}), signals: make(chan os.Signal, 16), terminal: openTerminal(), say: say}
+	adoptOrphans() // in case the watchdog dies
 	if err := r.startWatchdog(file, args, path); err != nil {
 		return nil, fmt.Errorf("start the watchdog: %w", err)
 	}

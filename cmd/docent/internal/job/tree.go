@@ -16,6 +16,9 @@ type tree struct {
 	// everything includes descendants in sessions of their own. When a command ends by
 	// itself those are daemons that it meant to leave behind.
 	everything bool
+	// spared is a group of descendants that are not the job's: docent may have inherited
+	// children from the shell that it replaced.
+	spared int
 	// dissolved is set once the group was seen empty. Its number may then be used again.
 	dissolved bool
 }
@@ -42,7 +45,7 @@ func (t *tree) signal(signals ...syscall.Signal) {
 func (t *tree) strays() []process {
 	session, _ := unix.Getsid(0)
 	return slices.DeleteFunc(descendants(), func(p process) bool {
-		return p.group == t.group || p.session != session && !t.everything
+		return p.group == t.group || p.group == t.spared || p.session != session && !t.everything
 	})
 }
 

@@ -2,6 +2,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -116,12 +117,10 @@ func (c *Config) Path(text string) (string, error) {
 		return path, nil
 	}
 	path, err := wire.CleanPath(text)
-	if strings.HasSuffix(path, " ") && strings.HasSuffix(text, "/") {
+	if strings.HasSuffix(path, " ") {
 		path += "/" // This is how the recipes tell a name that ends in a space from a slip.
-	} else if err == nil && strings.HasSuffix(path, " ") {
-		err = errors.New("it ends in a space; remove that, or add a slash if it is part of the name")
 	}
-	if err != nil {
+	if err = cmp.Or(err, wire.CheckShared(text)); err != nil {
 		return "", fmt.Errorf("path %q: %w", text, err)
 	}
 	return path, nil

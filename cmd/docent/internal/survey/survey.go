@@ -22,8 +22,8 @@ import (
 	"github.com/docent-go/docent/internal/wire"
 )
 
-// Revocation is the data with which Curator asks a holder to let go.
-const Revocation = "__REVOKE__"
+// UnknownKind is the Kind of a Lock whose nodes have unfamiliar names. They may be no lock at all.
+const UnknownKind = "unknown"
 
 // A Lock is a lock, semaphore or election that has at least one contender.
 type Lock struct {
@@ -166,7 +166,7 @@ func (l *Lock) readLine(ctx context.Context, c *framework.Client, asked bool) er
 	if l.Kind == "" && !asked {
 		return err
 	}
-	l.Kind = cmp.Or(l.Kind, "unknown")
+	l.Kind = cmp.Or(l.Kind, UnknownKind)
 	for _, m := range all {
 		l.add(l.Path, m)
 	}
@@ -175,7 +175,7 @@ func (l *Lock) readLine(ctx context.Context, c *framework.Client, asked bool) er
 
 // add appends a member whose nodes are in dir.
 func (l *Lock) add(dir string, m line.Member) {
-	c := Contender{Client: client(m), Permits: m.Permits, Token: m.Token, Since: m.Since}
+	c := Contender{Client: client(m), Permits: m.Permits, Token: m.Token, Since: m.Since, Revoked: m.Revoked}
 	c.identify(m.Data)
 	for _, name := range m.Nodes {
 		c.Nodes = append(c.Nodes, wire.Join(dir, name))
@@ -218,7 +218,7 @@ func (c *Contender) identify(data []byte) {
 		c.Host, c.PID = host, pid
 	} else if _, err := netip.ParseAddr(string(data)); err == nil {
 		c.Host = string(data)
-	} else if c.Revoked = string(data) == Revocation; !c.Revoked {
+	} else {
 		c.Data = string(data)
 	}
 }
