@@ -2,17 +2,12 @@ package line
 
 import (
 	"errors"
-	"fmt"
 
 	"github.com/go-zookeeper/zk"
 
 	"github.com/docent-go/docent/internal/wire"
 	"github.com/docent-go/docent/lease"
 )
-
-// permitWatchers is how many of a semaphore's waiters watch its directory. Any holder
-// may leave first, so someone must; several do so that admissions can overlap.
-const permitWatchers = 8
 
 // advance grants what can be granted, and arranges to hear when more can.
 //
@@ -121,106 +116,4 @@ func (v *view) vet(e *entry) {
 		e := &v.entries[i]
 		e.vetted, e.ignored = true, errors.Is(r.Err, zk.ErrNoNode) || r.Err == nil && r.Stat.EphemeralOwner == 0
 	})
-}
-
-// await sets the watch that the blocked entry at index i needs, and reports whether it is next in line.
-func (v *view) await(i int) (next bool) {
-	t := v.entries[i].local
-	var ahead tally
-	var waiters, blockers []*entry
-	for j := range v.entries[:i] {
-		e := &v.entries[j]
-		if e.gone() {
-			continue
-		}
-		if !ahead.admits(&e.contender, t.limit) {
-			waiters = append(waiters, e)
-		}
-		// Local entries need no watch: they are struck from the view as they leave.
-		if t.kind != Permit && e.local == nil && (!t.kind.shared() || !e.kind.shared()) {
-			blockers = append(blockers, e)
-		}
-		ahead.add(&e.contender)
-	}
-	if t.kind == Permit {
-		v.awaitPermits(waiters)
-	} else if len(blockers) > 0 {
-		v.awaitBlockers(blockers)
-		// Another client decides when it is granted, so its node had better still be there.
-		t.wantWatch = true
-		t.drive()
-	}
-	return len(waiters) == 0
-}
-
-// awaitBlockers watches the last blocker, whose deletion is then the grant. With more
-// than one it watches the second nearest, and lists again when that goes: the nearest
-// is then at work, and by the time it is done it is known to be the last.
-func (v *view) awaitBlockers(blockers []*entry) {
-	n := len(blockers)
-	if n == 1 || v.outdated {
-		v.watch(blockers[n-1])
-	} else {
-		v.watch(blockers[n-2])
-	}
-	if (n > 1 && v.outdated || v.unsure) && v.listings == 0 {
-		v.list(false)
-	}
-}
-
-// awaitPermits watches the directory if few wait ahead. Otherwise it watches the waiter
-// permitWatchers places ahead, who writes to its node when admitted, if it can be relied on to.
-func (v *view) awaitPermits(waiters []*entry) {
-	if n := len(waiters); n >= permitWatchers && !v.outdated {
-		if e := waiters[n-permitWatchers]; e.id != "" && e.local == nil && !e.written {
-			v.watch(e)
-			return
-		}
-	}
-	if (!v.dirWatched || v.outdated) && v.listings == 0 {
-		v.list(true)
-	}
-}
-
-func (v *view) watch(e *entry) {
-	if e.watched {
-		return
-	}
-	e.watched = true
-	v.ask(wire.Get, e.name, func(i int, r *wire.Reply) {
-		switch e := &v.entries[i]; {
-		case r.Err == nil:
-			e.written = r.Stat.Version > 0
-		case errors.Is(r.Err, zk.ErrNoNode):
-			v.depart(i, false)
-		default:
-			e.watched = false
-			v.failFirstBehind(i, fmt.Errorf("watch %q: %w", e.name, r.Err))
-		}
-	})
-}
-
-// ask reads another client's node, with a watch if it is a Get, and hands the reply
-// to handle if the node is still among the entries.
-func (v *view) ask(kind wire.Kind, name string, handle func(i int, r *wire.Reply)) {
-	call := &wire.Call{Op: wire.Op{Kind: kind, Path: wire.Join(v.dir, name)}, Watch: kind == wire.Get}
-	v.engine.send(call, func(r *wire.Reply) {
-		if v.engine.broken(r) {
-			return
-		}
-		if i := v.find(name); i >= 0 {
-			handle(i, r)
-			v.advance()
-		}
-	})
-}
-
-func (v *view) failFirstBehind(i int, err error) {
-	for _, e := range v.entries[i:] {
-		if t := e.local; t != nil && t.state == waiting {
-			t.fail(err)
-			t.drive()
-			return
-		}
-	}
 }

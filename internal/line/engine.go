@@ -23,6 +23,8 @@ type engine struct {
 	// with a lock for each key. The next one there creates its own without asking first.
 	sparse string
 
+	sweep
+
 	outbox   []*wire.Call
 	handlers []func(*wire.Reply)
 }

@@ -61,13 +61,12 @@ func (t *ticket) create() {
 			})
 		}
 	}
-	t.writing, t.gateAsked = true, false
+	t.writing = true
 	e.send(wire.Atomic(t.ops...), func(r *wire.Reply) {
 		t.writing = false
 		t.created(r, dirErr)
 		t.progress()
 	})
-	t.askGate()
 	// With few tickets each gets a listing of its own, which saves it waiting for the next shared one.
 	if len(v.tickets) <= listAhead {
 		v.list(false)
@@ -109,6 +108,7 @@ func (t *ticket) created(r *wire.Reply, dirErr error) {
 func (t *ticket) adopt(names []string) {
 	complete := len(names) == len(t.ops)
 	t.nodes, t.ops = names, nil
+	t.first = numberOf(names[0])
 	if t.state != waiting {
 		return
 	}
@@ -135,27 +135,4 @@ func (t *ticket) adopt(names []string) {
 func (t *ticket) exhaust() {
 	t.line.exhausted.Store(true)
 	t.fail(errExhausted)
-}
-
-// askGate looks for other libraries' waiters at a semaphore's gate. It must follow
-// the create: one who comes later then finds our permits ahead of its own.
-func (t *ticket) askGate() {
-	if t.claim.Gate == nil || t.claim.Try || t.gateAsked || t.state != waiting {
-		return
-	}
-	t.gateAsked = true
-	t.engine().send(&wire.Call{Op: wire.Op{Kind: wire.Children, Path: t.claim.Gate.dir}}, func(r *wire.Reply) {
-		switch {
-		case t.engine().broken(r):
-			t.gateAsked = false
-		case r.Err == nil || errors.Is(r.Err, zk.ErrNoNode):
-			t.gated = slices.ContainsFunc(r.Children, func(name string) bool {
-				c, ok := parseName(name)
-				return ok && c.id == ""
-			})
-		case t.state == waiting:
-			t.fail(r.Err)
-		}
-		t.progress()
-	})
 }

@@ -19,14 +19,16 @@ const refusalPause = time.Second
 
 // remove deletes the ticket's nodes: together, or after that has failed, each by itself.
 func (t *ticket) remove() {
+	if t.writing = true; t.engine().gather(t) {
+		return
+	}
 	batch := len(t.nodes)
 	if t.oneByOne {
 		batch = 1
 	}
 	pending := len(t.nodes) / batch
-	t.writing = true
 	for nodes := range slices.Chunk(slices.Clone(t.nodes), batch) {
-		t.engine().send(wire.Atomic(t.deleteOps(nodes)...), func(r *wire.Reply) {
+		t.engine().sendDelete(wire.Atomic(t.deleteOps(nodes)...), func(r *wire.Reply) {
 			pending--
 			t.writing = pending > 0
 			t.removed(nodes, r)

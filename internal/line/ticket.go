@@ -43,6 +43,7 @@ type ticket struct {
 
 	ops     []wire.Op // the creates, until they are known to have been applied
 	nodes   []string  // the names of those that exist, in order
+	first   int64     // the number of the first
 	czxid   int64
 	writing bool     // a create, downgrade or delete is in flight
 	doubt   bool     // a create or downgrade went unanswered, and a listing must tell
@@ -60,6 +61,7 @@ type ticket struct {
 	announce  bool // it owes a write that tells watchers of its admission
 
 	exposed  bool // its node's path may be guarding writes
+	apart    bool // its nodes are not to be deleted along with other tickets'
 	oneByOne bool // a joint delete has failed
 	resent   bool // so a missing node may be our own doing
 	paused   bool // its next delete or listing waits for the timer
@@ -113,7 +115,6 @@ func (t *ticket) drive() {
 			t.create()
 		}
 	case t.state != left:
-		t.askGate()
 		t.watchSelf()
 		t.sendAnnouncement()
 	}
@@ -200,7 +201,8 @@ func (t *ticket) recount() {
 	case t.writing || t.nodes != nil:
 		now.unlisted = 1
 	}
-	if t.state == waiting && t.hasty() {
+	// An unlisted permit may be keeping out Curator's first waiter without knowing it.
+	if t.state == waiting && (t.hasty() || t.kind == Permit && !t.listed) {
 		now.urgent = 1
 	}
 	total := &t.view.counts

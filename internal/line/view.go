@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/go-zookeeper/zk"
 
@@ -15,6 +16,9 @@ import (
 // listing for the newer ones, which then share a single listing.
 const listAhead = 8
 
+// sight is how far beyond its first waiter a view keeps the line, if that takes in listAhead of them.
+const sight = 256
+
 // A view is what one session knows of one directory.
 type view struct {
 	engine  *engine
@@ -24,7 +28,7 @@ type view struct {
 	// soleHolder is a local ticket that holds exclusively, which answers a try without I/O.
 	soleHolder *ticket
 
-	// entries is the last listing as far as the last local waiter, less those known to have gone.
+	// entries is the last listing as far as its horizon, less those known to have gone.
 	entries  []entry
 	listings int // in flight
 
@@ -86,13 +90,17 @@ func (v *view) unreadable(err error) {
 	v.advance()
 }
 
+// scratches are for sorting listings in.
+var scratches = sync.Pool{New: func() any { return new([]contender) }}
+
 // read replaces the view by a listing. Replies come in wire order, so the listing
 // shows every create and delete of ours that has been answered.
 func (v *view) read(children []string) {
 	var (
 		present    census
-		nodes      = make([]contender, 0, len(children))
-		lastLocal  = int64(math.MinInt64)
+		scratch, _ = scratches.Get().(*[]contender)
+		nodes      = (*scratch)[:0]
+		horizon    = v.horizon()
 		lastRemote = int64(math.MinInt64)
 		struck     bool
 	)
@@ -107,13 +115,14 @@ func (v *view) read(children []string) {
 		} else if t.found = append(t.found, name); !t.blocks() {
 			struck = true
 			continue
-		} else if t.state == waiting {
-			lastLocal = max(lastLocal, c.number)
 		}
-		present.add(&c)
-		nodes = append(nodes, c)
+		if present.add(&c); c.number <= horizon {
+			nodes = append(nodes, c)
+		}
 	}
-	v.rebuild(inOrder(slices.DeleteFunc(nodes, func(c contender) bool { return c.number > lastLocal })))
+	v.rebuild(inOrder(nodes))
+	*scratch = nodes
+	scratches.Put(scratch)
 	v.outdated, v.unsure = false, false
 
 	var newcomers []*ticket
@@ -124,10 +133,10 @@ func (v *view) read(children []string) {
 			}
 			// Whoever lists later sees it admitted if we do now, unless we owe that to a
 			// strike, or to a shared limit, which may fall.
-			if t.claim.Limit != 0 && !t.listed && !t.wantWatch && !struck && numberOf(t.nodes[0]) > lastRemote {
+			if t.claim.Limit != 0 && !t.listed && !t.wantWatch && !struck && t.first > lastRemote {
 				t.unseen, newcomers = true, append(newcomers, t)
 			}
-			t.listed = true
+			t.listed = t.first <= horizon
 		}
 		t.drive()
 	}
@@ -135,6 +144,28 @@ func (v *view) read(children []string) {
 	for _, t := range newcomers {
 		t.unseen = false
 	}
+}
+
+// horizon returns the last number that a listing's entries need: that of the last local
+// waiter, or in a long line, of the first few. The others will be in a later listing.
+func (v *view) horizon() int64 {
+	var waiters []*ticket
+	for _, t := range v.tickets {
+		if t.state == waiting && t.doubt {
+			return math.MaxInt64
+		}
+		if t.state == waiting && t.nodes != nil {
+			waiters = append(waiters, t)
+		}
+	}
+	slices.SortFunc(waiters, func(a, b *ticket) int { return cmp.Compare(a.first, b.first) })
+	last := int64(math.MinInt64)
+	for i, t := range waiters {
+		if i < listAhead || t.first < waiters[0].first+sight || t.hasty() || t.kind == Permit {
+			last = t.first + int64(len(t.nodes)) - 1
+		}
+	}
+	return last
 }
 
 func numberOf(name string) int64 {
