@@ -3,6 +3,7 @@
 package main
 
 import (
+	"context"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -12,7 +13,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/docent-go/docent/framework"
 	"github.com/docent-go/docent/internal/testkit"
+	"github.com/docent-go/docent/lease"
+	"github.com/docent-go/docent/recipes/mutex"
 	"github.com/docent-go/docent/zktest"
 )
 
@@ -24,6 +28,17 @@ func BenchmarkStartToExit(b *testing.B) {
 	output, err := build.CombinedOutput()
 	require.NoError(b, err, "%s", output)
 	server := zktest.Start(b, zktest.WithProductionSettings())
+
+	// A server that has been up for a while has compiled its code.
+	for range 500 {
+		c, err := framework.Connect(b.Context(), server.Addr())
+		require.NoError(b, err)
+		m := mutex.New(c, testkit.Path())
+		for range 10 {
+			require.NoError(b, lease.Do(b.Context(), m, func(context.Context) error { return nil }))
+		}
+		require.NoError(b, c.Close())
+	}
 
 	for _, args := range [][]string{{"--version"}, {"lock", "--server", server.Addr(), testkit.Path(), "--", "true"}} {
 		b.Run(args[0], func(b *testing.B) {

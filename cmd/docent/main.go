@@ -20,6 +20,7 @@ import (
 var version string
 
 func main() {
+	debug.SetGCPercent(400) // Or a session's buffers set off a collection in every run.
 	os.Exit(conclude(newRoot().ExecuteContextC(context.Background())))
 }
 

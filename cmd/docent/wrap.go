@@ -64,14 +64,24 @@ type session struct {
 
 // begin starts the watchdog, and connects within limit while that gets ready.
 func (g *globals) begin(ctx context.Context, config *store.Config, path string, command []string, limit time.Duration) (*session, error) {
-	runner, err := job.NewRunner(command, path, say)
-	if err != nil {
+	s, opened := &session{path: path}, make(chan error)
+	opening, stop := context.WithCancel(ctx)
+	defer stop()
+	go func() {
+		var err error
+		s.store, err = g.open(opening, config, limit)
+		opened <- err
+	}()
+	var err error
+	if s.runner, err = job.NewRunner(command, path, say); err != nil {
+		if stop(); <-opened == nil {
+			s.store.Close()
+		}
 		return nil, err
 	}
-	s := &session{runner: runner, path: path}
-	err = s.wait(ctx, func(context.Context) string { return "connecting to " + string(config.Kind) }, func(ctx context.Context) (err error) {
-		s.store, err = g.open(ctx, config, limit)
-		return err
+	err = s.wait(ctx, func(context.Context) string { return "connecting to " + string(config.Kind) }, func(ctx context.Context) error {
+		defer context.AfterFunc(ctx, stop)()
+		return <-opened
 	})
 	if err != nil {
 		s.close()
