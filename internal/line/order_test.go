@@ -34,6 +34,30 @@ func TestFirstComeFirstServedAcrossClientsAndGoroutines(t *testing.T) {
 	})
 }
 
+func TestAClientWithMoreWaitersThanItKeepsInSightServesThemAllInOrder(t *testing.T) {
+	t.Parallel()
+	s, clients := newScene(t, recipes[0]), []*framework.Client{testkit.Client(t), testkit.Client(t)}
+	first, tokens := s.hold(s.onlooker), make(chan int64, 700)
+	for i := range cap(tokens) {
+		testkit.Go(t, func(ctx context.Context) (bool, error) {
+			l, err := s.open(clients[min(i%5, 1)], s.path)(ctx)
+			if err != nil {
+				return false, err
+			}
+			tokens <- l.Token()
+			return true, l.Release(ctx)
+		})
+	}
+	s.line(cap(tokens) + 1)
+	s.release(first)
+	last := first.Token()
+	for range cap(tokens) {
+		token := testkit.Receive(t, tokens)
+		require.Greater(t, token, last)
+		last = token
+	}
+}
+
 // The reaper runs every 10 ms here, so directories vanish under those who are joining.
 func TestContendersNeverOverlapAndLeaveNoDirectory(t *testing.T) {
 	eachRecipe(t, func(s scene) {

@@ -2,6 +2,7 @@ package line_test
 
 import (
 	"context"
+	"fmt"
 	"math/rand/v2"
 	"strings"
 	"sync"
@@ -91,6 +92,35 @@ func TestReleaseIsFinishedInTheBackground(t *testing.T) {
 		}
 		assert.Equal(s, session, c.SessionID(), "it was a delete that freed the lock")
 	})
+}
+
+func TestDeletesThatShareARequestSucceedOrFailEachByItself(t *testing.T) {
+	t.Parallel()
+	c, relay := testkit.Relayed(t)
+	other := testkit.Client(t)
+	joint := func(r zktest.Request) bool { return len(r.Ops) > 1 }
+	for name, fault := range map[string]func(dir string){
+		"nothing":      func(string) {},
+		"lost request": func(string) { relay.DropRequest(joint) },
+		"lost reply":   func(string) { relay.DropReply(joint) },
+		"missing node": func(dir string) { require.NoError(t, other.Delete(t.Context(), dir+"/7", framework.Recursive())) },
+	} {
+		dir, leases := testkit.Path(), make([]*lease.Lease, 100)
+		for i := range leases {
+			leases[i] = testkit.Go(t, recipes[0].open(c, fmt.Sprint(dir, "/", i))).Must(t)
+		}
+		relay.Record()
+		held, pass := relay.HoldRequest(zktest.Is(zktest.OpDelete))
+		for _, l := range leases {
+			require.NoError(t, l.Release(cancelled()))
+		}
+		testkit.Receive(t, held)
+		fault(dir)
+		pass()
+		testkit.Children(t, other, dir, 0)
+		assert.NotEmpty(t, relay.Traffic().Requests().Filter(func(m zktest.Message) bool { return joint(m.Request) }), name)
+		relay.Disarm()
+	}
 }
 
 func TestCancelledWaitsLeaveNothing(t *testing.T) {

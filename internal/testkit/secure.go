@@ -105,12 +105,12 @@ func SecureServer(t testing.TB, ca *Authority, mutual bool) (addr string) {
 // the given passwords, by user name.
 func SASLServer(t testing.TB, passwords map[string]string) *zktest.Server {
 	t.Helper()
-	jaas := "Server { org.apache.zookeeper.server.auth.DigestLoginModule required"
+	jaas := []byte("Server { org.apache.zookeeper.server.auth.DigestLoginModule required")
 	for user, password := range passwords {
-		jaas += fmt.Sprintf(" user_%s=%q", user, password)
+		jaas = fmt.Appendf(jaas, " user_%s=%q", user, password)
 	}
 	return zktest.Start(t,
-		zktest.WithProperty("java.security.auth.login.config", writeFile(t, "jaas.conf", []byte(jaas+"; };"))),
+		zktest.WithProperty("java.security.auth.login.config", writeFile(t, "jaas.conf", append(jaas, "; };"...))),
 		zktest.WithProperty("zookeeper.sessionRequireClientSASLAuth", "true"),
 		zktest.WithConfig("authProvider.1=org.apache.zookeeper.server.auth.SASLAuthenticationProvider"))
 }

@@ -25,7 +25,7 @@ func (d *dialer) greet(l *link, handshake []byte) error {
 		return err
 	case err == nil:
 		d.succeeded(l.server)
-		return l.Conn.SetDeadline(time.Time{})
+		return l.SetDeadline(time.Time{})
 	}
 	return d.failed(l.server, explain(err))
 }

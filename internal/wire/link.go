@@ -43,7 +43,7 @@ func (l *link) SetReadDeadline(time.Time) error  { return nil }
 func (l *link) SetWriteDeadline(time.Time) error { return nil }
 
 func (l *link) Close() error {
-	l.fail(net.ErrClosed)
+	_ = l.fail(net.ErrClosed)
 	return nil
 }
 

@@ -16,7 +16,7 @@ var connectStrings = map[string]string{
 	"a":                        "a:2181",
 	"a:1,b:2/app":              "a:1,b:2/app",
 	"a/app,b/app/":             "a:2181,b:2181/app",
-	" A:2181 , a, b c ,\n":     "a:2181,b:2181,c:2181",
+	" A:2181 , a, b c ,\n":     "a:2181,b:2181,c:2181", //nolint:gocritic // The spaces are the point.
 	"[::1]":                    "[::1]:2181",
 	"::1,[fe80::1%Eth0]:2/":    "[::1]:2181,[fe80::1%Eth0]:2",
 	"ZK://a,zookeeper://b/X/y": "a:2181,b:2181/X/y",

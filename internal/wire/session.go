@@ -98,7 +98,7 @@ func newSession(pool *Pool, successor bool) *Session {
 	s.conn = conn
 	pool.running.Go(func() {
 		s.keep()
-		for range events { //nolint:revive // It is closed when the library's goroutines have ended.
+		for range events { // It is closed when the library's goroutines have ended.
 		}
 		s.running.Wait()
 	})
