@@ -68,7 +68,9 @@ func (t *ticket) create() {
 		t.progress()
 	})
 	// With few tickets each gets a listing of its own, which saves it waiting for the next shared one.
-	if len(v.tickets) <= listAhead {
+	// In a burst, a listing after every few keeps the line moving until the rest are in.
+	v.creates++
+	if len(v.tickets) <= listAhead || v.creates >= 2*listAhead && v.counts.listed < listAhead && v.listings < 4 {
 		v.list(false)
 	}
 }

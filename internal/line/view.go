@@ -16,7 +16,7 @@ import (
 // listing for the newer ones, which then share a single listing.
 const listAhead = 8
 
-// sight is how far beyond its first waiter a view keeps the line, if that takes in listAhead of them.
+// sight is how far beyond its first waiter a view keeps the line, if that takes in enough of them.
 const sight = 256
 
 // A view is what one session knows of one directory.
@@ -31,6 +31,7 @@ type view struct {
 	// entries is the last listing as far as its horizon, less those known to have gone.
 	entries  []entry
 	listings int // in flight
+	creates  int // sent since the last listing
 
 	outdated   bool // a new listing may admit someone
 	unsure     bool // a writer has gone, and may have left a reader in its place
@@ -62,7 +63,7 @@ func (v *view) find(name string) int {
 }
 
 func (v *view) list(watch bool) {
-	v.listings++
+	v.listings, v.creates = v.listings+1, 0
 	v.engine.send(&wire.Call{Op: wire.Op{Kind: wire.Children, Path: v.dir}, Watch: watch}, func(r *wire.Reply) {
 		v.listings--
 		switch {
@@ -161,7 +162,7 @@ func (v *view) horizon() int64 {
 	slices.SortFunc(waiters, func(a, b *ticket) int { return cmp.Compare(a.first, b.first) })
 	last := int64(math.MinInt64)
 	for i, t := range waiters {
-		if i < listAhead || t.first < waiters[0].first+sight || t.hasty() || t.kind == Permit {
+		if i < 2*listAhead || t.first < waiters[0].first+sight || t.hasty() || t.kind == Permit {
 			last = t.first + int64(len(t.nodes)) - 1
 		}
 	}
