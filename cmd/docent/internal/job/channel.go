@@ -4,7 +4,9 @@ package job
 
 import (
 	"encoding/binary"
+	"io"
 	"os"
+	"strings"
 	"syscall"
 	"time"
 
@@ -55,14 +57,34 @@ type channel struct {
 func newChannel(fd int) *channel {
 	syscall.CloseOnExec(fd)
 	_ = syscall.SetNonblock(fd, true) // So that close can interrupt a read.
-	c := &channel{os.NewFile(uintptr(fd), "watchdog"), make(chan message)}
+	return &channel{os.NewFile(uintptr(fd), "watchdog"), make(chan message)}
+}
+
+// sendBrief comes before any message, with DOCENT_PATH, the command's file and its
+// arguments. None of them can hold a zero byte.
+func (c *channel) sendBrief(words []string) {
+	text := strings.Join(words, "\x00")
+	_, _ = c.file.Write(append(binary.NativeEndian.AppendUint32(nil, uint32(len(text))), text...))
+}
+
+func (c *channel) readBrief() (words []string, ok bool) {
+	var size uint32
+	if binary.Read(c.file, binary.NativeEndian, &size) != nil {
+		return nil, false
+	}
+	text := make([]byte, size)
+	_, err := io.ReadFull(c.file, text)
+	return strings.Split(string(text), "\x00"), err == nil
+}
+
+// listen starts delivering messages to in.
+func (c *channel) listen() {
 	go func() {
 		defer close(c.in)
 		for m := (message{}); binary.Read(c.file, binary.NativeEndian, &m) == nil; {
 			c.in <- m
 		}
 	}()
-	return c
 }
 
 // send can fail only if the other process has gone, which in reports.

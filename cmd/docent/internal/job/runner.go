@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"strconv"
 	"syscall"
 )
 
@@ -42,22 +41,13 @@ func NewRunner(args []string, path string, say func(format string, args ...any))
 }
 
 func (r *Runner) startWatchdog(file string, args []string, path string) error {
-	self, err := executable()
-	if err != nil {
-		return err
+	w := takeWatchdog()
+	if w.err != nil {
+		return w.err
 	}
-	// The far end keeps its number: 3, say, may be a descriptor meant for the job.
-	ends, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
-	if err != nil {
-		return err
-	}
-	defer syscall.Close(ends[1])
-	r.channel = newChannel(ends[0])
-	args = append([]string{watchdogName, strconv.Itoa(ends[1]), strconv.Itoa(syscall.Getpgrp()), file}, args...)
-	if r.watchdog, err = spawn(self, args, setenv("DOCENT_PATH", path), &syscall.SysProcAttr{Setpgid: true}); err != nil {
-		r.channel.close()
-		return err
-	}
+	r.watchdog, r.channel = w.pid, newChannel(w.fd)
+	r.channel.sendBrief(append([]string{path, file}, args...))
+	r.channel.listen()
 	go func() {
 		defer close(r.exited)
 		for {

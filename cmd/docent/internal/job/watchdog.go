@@ -12,9 +12,6 @@ import (
 	"time"
 )
 
-// watchdogName leaves out "docent", so that what stops or kills docent by name misses the watchdog.
-const watchdogName = "lock-watchdog"
-
 const (
 	// linger is how long processes that outlive the command have to end by themselves.
 	// Some are about to, such as a tee that logs its output.
@@ -30,29 +27,26 @@ func notice(timeout time.Duration) time.Duration { return timeout / 5 }
 // lastMoment is how long before the deadline it gets KILL.
 func lastMoment(timeout time.Duration) time.Duration { return timeout / 100 }
 
-// In a process that a [Runner] started as its watchdog, init does that work and exits.
-//
-// Every job waits for this, and most of the time until main goes on initializing gRPC and
-// protobuf. This package comes before those as long as it imports little: os/exec, for
-// one, would put it after them. GODEBUG=inittrace=1 shows the order.
-func init() {
-	if len(os.Args) < 5 || os.Args[0] != watchdogName {
-		return
-	}
+// serve is the life of a watchdog. owner is docent's process group.
+func serve(fd, owner int) {
 	runtime.LockOSThread() // The parent-death signal goes by the thread that forked.
-	fd, _ := strconv.Atoi(os.Args[1])
-	owner, _ := strconv.Atoi(os.Args[2])
-	w := &watchdog{owner: owner, file: os.Args[3], args: os.Args[4:], children: make(chan os.Signal, 1), terminal: openTerminal()}
+	w := &watchdog{owner: owner, children: make(chan os.Signal, 1), terminal: openTerminal()}
 	catch(make(chan os.Signal, 1)) // A service manager signals every process, and docent passes that on.
 	signal.Notify(w.children, syscall.SIGCHLD)
 	adoptOrphans()
 	w.channel = newChannel(fd)
+	words, ok := w.channel.readBrief()
+	if !ok {
+		return
+	}
+	_ = os.Setenv("DOCENT_PATH", words[0])
+	w.file, w.args = words[1], words[2:]
+	w.channel.listen()
 	for m := range w.channel.in {
 		if m.Kind == start { // Anything else was meant for a job that has ended.
 			w.channel.send(w.run(m))
 		}
 	}
-	os.Exit(0)
 }
 
 type watchdog struct {
