@@ -120,7 +120,7 @@ func TestRestartsLeaveOneConnectionAndTheCredentials(t *testing.T) {
 	c := testkit.Connect(t, relay.Addr(), framework.WithSessionTimeout(time.Minute),
 		framework.WithDigestAuth("me", "secret"), framework.WithACL(zk.AuthACL(zk.PermAll)...))
 	node := create(t, c, "/private", "mine", framework.Ephemeral())
-	for range 3 {
+	for range 10 {
 		require.NoError(t, server.Restart())
 		data, _ := get(t, c, node)
 		assert.Equal(t, "mine", data)

@@ -98,7 +98,7 @@ func (t *transaction) judgeNode(st *step, node *wire.Reply, session int64, hasTu
 		}
 		return unknown
 	}
-	switch st.Kind { //nolint:exhaustive // The default is for a create or a delete.
+	switch st.Kind { // The default is for a create or a delete.
 	case wire.Set:
 		// A write at a given version can only have made the next one.
 		lone := st.Version != wire.AnyVersion && len(t.sent) == 1

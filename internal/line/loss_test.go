@@ -134,6 +134,20 @@ func TestWaitersHeal(t *testing.T) {
 	})
 }
 
+func TestAWaiterRemakesADirectoryThatWasDeletedDuringAnOutage(t *testing.T) {
+	eachRecipe(t, func(s scene) {
+		c, relay := testkit.Relayed(s)
+		held := s.hold(s.onlooker)
+		waiter := s.join(c, 2)
+		relay.Refuse(true)
+		require.NoError(s, s.onlooker.Delete(s.Context(), s.path, framework.Recursive()))
+		s.awaitLoss(held)
+		relay.Refuse(false)
+		node := waiter.Must(s).Node()
+		assert.Equal(s, s.line(1)[0], node)
+	})
+}
+
 func TestAWaiterOutlivesTheSessionThatItSharedWithTheHolder(t *testing.T) {
 	eachRecipe(t, func(s scene) {
 		c := testkit.Client(s)

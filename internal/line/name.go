@@ -90,7 +90,7 @@ func kindOf(stem string) Kind {
 	for kind, marker := range markers {
 		// "block-" ends in "lock-" too, so a marker that is a plain word needs the prefix.
 		if marker != "" && strings.HasSuffix(stem, marker) && (marker[0] == '_' || strings.HasPrefix(stem, "_c_")) {
-			return Kind(kind) //nolint:gosec // An index of markers.
+			return Kind(kind)
 		}
 	}
 	return Unknown

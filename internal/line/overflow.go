@@ -50,7 +50,8 @@ func (l *Line) replaceDirectory(ctx context.Context, s *wire.Session, try bool) 
 // creates less the number of children. A counter that is merely close counts too: the
 // numbers of one acquisition may have reached the end without its nodes being made.
 func counterExhausted(stat *zk.Stat) bool {
-	return uint32(stat.Cversion+stat.NumChildren)/2 >= math.MaxInt32-maxPermits //nolint:gosec // The sum wraps on purpose.
+	// The sum may wrap, and is meant to.
+	return uint32(stat.Cversion+stat.NumChildren)/2 >= math.MaxInt32-maxPermits
 }
 
 // irreplaceable says what would be lost with the directory, if anything.

@@ -41,13 +41,13 @@ const (
 
 var errMalformed = errors.New("malformed reply; is this a ZooKeeper client port, and does it expect TLS?")
 
-func int32At(b []byte, at int) int32 { return int32(binary.BigEndian.Uint32(b[at:])) } //nolint:gosec // Signed on the wire.
-func int64At(b []byte, at int) int64 { return int64(binary.BigEndian.Uint64(b[at:])) } //nolint:gosec // Signed on the wire.
+func int32At(b []byte, at int) int32 { return int32(binary.BigEndian.Uint32(b[at:])) }
+func int64At(b []byte, at int) int64 { return int64(binary.BigEndian.Uint64(b[at:])) }
 
-func appendInt32(b []byte, n int32) []byte { return binary.BigEndian.AppendUint32(b, uint32(n)) } //nolint:gosec // Signed on the wire.
+func appendInt32(b []byte, n int32) []byte { return binary.BigEndian.AppendUint32(b, uint32(n)) }
 
 func appendBytes(b, field []byte) []byte {
-	return append(binary.BigEndian.AppendUint32(b, uint32(len(field))), field...) //nolint:gosec // Sizes are checked before encoding.
+	return append(binary.BigEndian.AppendUint32(b, uint32(len(field))), field...)
 }
 
 func requestFrame(xid, opcode int32, body []byte) []byte {
