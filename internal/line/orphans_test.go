@@ -123,6 +123,19 @@ func TestDeletesThatShareARequestSucceedOrFailEachByItself(t *testing.T) {
 	}
 }
 
+func TestDeletesTooLargeToShareARequestGoApart(t *testing.T) {
+	t.Parallel()
+	c, dir := testkit.Client(t, framework.WithMaxRequestSize(1024)), testkit.Path()
+	leases := make([]*lease.Lease, 100)
+	for i := range leases {
+		leases[i] = testkit.Go(t, recipes[0].open(c, fmt.Sprintf("%s/%0500d", dir, i))).Must(t)
+	}
+	for _, l := range leases {
+		require.NoError(t, l.Release(cancelled()))
+	}
+	testkit.Children(t, c, dir, 0)
+}
+
 func TestCancelledWaitsLeaveNothing(t *testing.T) {
 	eachRecipe(t, func(s scene) {
 		c, relay := testkit.Relayed(s)

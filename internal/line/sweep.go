@@ -59,15 +59,21 @@ func (e *engine) flush() {
 			t.progress()
 		}
 	}
-	call := wire.Atomic(ops...)
-	if e.offline || e.session.CheckSize(call) != nil {
+	switch call := wire.Atomic(ops...); {
+	case e.offline:
 		done(&wire.Reply{Err: wire.ErrOffline})
-		return
+	case e.session.CheckSize(call) != nil:
+		// Not through done: our caller may be walking a view, which that would change.
+		for _, t := range tickets {
+			t.apart = true
+			t.remove()
+		}
+	default:
+		e.sendDelete(call, func(r *wire.Reply) {
+			e.broken(r)
+			done(r)
+		})
 	}
-	e.sendDelete(call, func(r *wire.Reply) {
-		e.broken(r)
-		done(r)
-	})
 }
 
 func (e *engine) sendDelete(call *wire.Call, handle func(*wire.Reply)) {
