@@ -15,7 +15,7 @@ go list -f '{{if .GoFiles}}{{.ImportPath}}{{end}}' ./... | grep -Ev "^$module/(c
 	GOOS=windows GOARCH=amd64 xargs go build
 
 echo "Checking what the recipes compile"
-modules=$(go list -deps -f '{{with .Module}}{{.Path}}{{end}}' ./recipes/... | sort -u)
+modules=$(go list ./recipes/... | grep -v /internal/ | xargs go list -deps -f '{{with .Module}}{{.Path}}{{end}}' | sort -u)
 if grep -Evx "$module|github.com/go-zookeeper/zk|golang.org/x/.*" <<<"$modules"; then
 	echo "The recipes must not depend on the modules above." >&2
 	exit 1
