@@ -42,6 +42,7 @@ type run struct {
 	interactive bool
 	group       int   // 0 until the job has started
 	suspending  bool  // SIGTSTP was passed on, and the job has yet to stop
+	signalled   bool  // it was asked to end since it last stopped
 	cause       error // why the watchdog was told to end the job
 }
 
@@ -132,16 +133,22 @@ func (j *run) pass(sig syscall.Signal) {
 	case syscall.SIGTSTP:
 		j.suspending = true
 	}
-	j.Quit = j.Quit || quits(sig)
+	j.Quit, j.signalled = j.Quit || quits(sig), j.signalled || quits(sig)
 	j.channel.send(message{Kind: forward, Value: int64(sig)})
 }
 
 // follow does for a job that has stopped what would have happened had it been in
 // docent's own process group.
 func (j *run) follow(sig syscall.Signal, hadTerminal bool) {
-	asked := j.suspending
-	j.suspending = false
+	for len(j.signals) > 0 { // They would wait for as long as we are stopped.
+		j.pass((<-j.signals).(syscall.Signal))
+	}
+	asked, signalled := j.suspending, j.signalled
+	j.suspending, j.signalled = false, false
 	switch {
+	case signalled && sig != syscall.SIGTSTP && !asked:
+		// A shell's kill sends TERM and CONT. If CONT got there first, the job has stopped again with TERM pending.
+		j.resume(hadTerminal)
 	case (sig == syscall.SIGTTIN || sig == syscall.SIGTTOU) && j.terminal >= 0:
 		if group := j.terminal.foreground(); group == j.group || group == syscall.Getpgrp() || group < 0 {
 			j.resume(true)
