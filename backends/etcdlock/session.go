@@ -48,6 +48,9 @@ func (s *Store) session(ctx context.Context, probe string) (*session, error) {
 	if ses := s.current.Load(); ses != nil && ses.alive.Err() == nil {
 		return ses, nil
 	}
+	if s.engine.Open().Err() != nil { // Close ended that one, and a contender that moved on would leave its key in it.
+		return nil, ErrClosed
+	}
 	sent := time.Now()
 	granted, err := s.client.Grant(ctx, int64((s.engine.TTL+time.Second-1)/time.Second))
 	if err != nil {
