@@ -1,0 +1,8 @@
+package suspend
+
+import "golang.org/x/sys/unix"
+
+const (
+	bootClockID  = unix.CLOCK_BOOTTIME
+	awakeClockID = unix.CLOCK_MONOTONIC
+)
