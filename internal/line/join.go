@@ -77,7 +77,7 @@ func (t *ticket) create() {
 
 func (l *Line) directories() []wire.Op {
 	mode := int32(zk.FlagContainer)
-	if l.options.Kazoo {
+	if l.options.Kazoo || l.options.PersistentDirectory {
 		mode = zk.FlagPersistent
 	}
 	return l.scope.Directories(l.dir, mode, l.options.ACL)

@@ -22,10 +22,12 @@ type Options struct {
 	// Data goes in each node. If nil, it names this host and process.
 	Data []byte
 	ACL  []zk.ACL
-	// Kazoo gives each node a twin that kazoo can see, and makes parents persistent,
-	// as kazoo does not recreate them.
-	Kazoo     bool
-	Reentrant bool
+	// Kazoo gives each node a twin that kazoo can see. It implies PersistentDirectory,
+	// as kazoo does not recreate a directory.
+	Kazoo bool
+	// PersistentDirectory makes a missing directory an ordinary node that is never removed.
+	PersistentDirectory bool
+	Reentrant           bool
 }
 
 // Apply returns the options that a recipe's functional options set.

@@ -44,6 +44,10 @@ func WithKazoo() Option { return func(o *options) { o.Kazoo = true } }
 // WithACL gives the election's nodes, and parents created for them, this ACL in place of the client's.
 func WithACL(acl ...framework.ACL) Option { return func(o *options) { o.ACL = acl } }
 
+// WithPersistentDirectory creates the election's directory, if missing, as an ordinary node that stays.
+// The default is a container, which the server removes once empty, with any data.
+func WithPersistentDirectory() Option { return func(o *options) { o.PersistentDirectory = true } }
+
 // New returns the election at path, in which this process is known as id. It does no I/O
 // and does not stand; a bad path fails the first call. An onlooker may leave id empty.
 func New(c *framework.Client, path, id string, opts ...Option) *Election {

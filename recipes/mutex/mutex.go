@@ -39,6 +39,10 @@ func WithKazoo() Option { return func(o *line.Options) { o.Kazoo = true } }
 // and do not exclude each other.
 func Reentrant() Option { return func(o *line.Options) { o.Reentrant = true } }
 
+// WithPersistentDirectory creates the lock's directory, if missing, as an ordinary node that stays.
+// The default is a container, which the server removes once empty, with any data.
+func WithPersistentDirectory() Option { return func(o *line.Options) { o.PersistentDirectory = true } }
+
 // New returns the mutex at path. It does no I/O; a bad path fails the first call.
 func New(c *framework.Client, path string, opts ...Option) *Mutex {
 	return &Mutex{line.New(c, path, "", line.Apply(opts))}

@@ -36,6 +36,10 @@ func WithACL(acl ...framework.ACL) Option { return func(o *line.Options) { o.ACL
 // second node for each contender and a directory that is never removed.
 func WithKazoo() Option { return func(o *line.Options) { o.Kazoo = true } }
 
+// WithPersistentDirectory creates the lock's directory, if missing, as an ordinary node that stays.
+// The default is a container, which the server removes once empty, with any data.
+func WithPersistentDirectory() Option { return func(o *line.Options) { o.PersistentDirectory = true } }
+
 // New returns the lock at path. It does no I/O; a bad path fails the first call.
 func New(c *framework.Client, path string, opts ...Option) *RWLock {
 	return &RWLock{line.New(c, path, "", line.Apply(opts))}

@@ -40,6 +40,10 @@ func WithData(data []byte) Option {
 // WithACL gives the semaphore's nodes, and parents created for them, this ACL in place of the client's.
 func WithACL(acl ...framework.ACL) Option { return func(o *line.Options) { o.ACL = acl } }
 
+// WithPersistentDirectory creates the semaphore's directories, if missing, as ordinary nodes that stay.
+// The default is containers, which the server removes once empty, with any data.
+func WithPersistentDirectory() Option { return func(o *line.Options) { o.PersistentDirectory = true } }
+
 // New returns the semaphore at path. It does no I/O; a bad path or limit fails the first call.
 func New(c *framework.Client, path string, limit int, opts ...Option) *Semaphore {
 	options := line.Apply(opts)

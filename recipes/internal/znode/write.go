@@ -28,25 +28,6 @@ func Check(path string) wire.Op {
 	return wire.Op{Kind: wire.Check, Path: path, Version: wire.AnyVersion}
 }
 
-// MakeDir creates dir with flags and its ancestors as containers, where they are
-// missing. If nothing prevents that, it returns ErrAgain.
-func (r *Ref) MakeDir(ctx context.Context, s *wire.Session, dir string, flags int32) (err error) {
-	var calls []*wire.Call
-	for _, op := range r.Scope.Directories(dir, zk.FlagContainer, r.acl) {
-		if op.Path == dir {
-			op.Flags = flags
-		}
-		calls = append(calls, wire.Atomic(op))
-	}
-	for i, reply := range s.Do(ctx, calls...) {
-		err = wire.DirectoryError(err, calls[i].Op, reply.Err)
-	}
-	if err == nil {
-		return ErrAgain
-	}
-	return err
-}
-
 // A Witness is an ephemeral node that only one write creates or deletes, and that
 // therefore shows whether the write was applied.
 type Witness struct {
