@@ -19,10 +19,8 @@ type engine struct {
 	stalled []*view // have a grant waiting for the deadline to be renewed
 	offline bool
 	ended   error
-	// sparse is a directory under which the last lock had to be created, as happens
-	// with a lock for each key. The next one there creates its own without asking first.
-	sparse string
 
+	directories
 	sweep
 
 	outbox   []*wire.Call
@@ -109,15 +107,6 @@ func (e *engine) join(t *ticket) (err error) {
 		return e.session.Err()
 	}
 	return err
-}
-
-// forget drops a view that has no tickets left.
-func (e *engine) forget(v *view) {
-	if e.views[v.dir] == v {
-		if delete(e.views, v.dir); len(e.views) == 0 {
-			e.views = nil // A map never shrinks.
-		}
-	}
 }
 
 // each changes every ticket, and then acts on the changes.
