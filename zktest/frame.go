@@ -94,7 +94,8 @@ func (op Op) String() string {
 	return fmt.Sprintf("op(%d)", int32(op))
 }
 
-// A Request is what a relay knows of one frame from a client.
+// A Request is what a relay knows of one frame from a client. The syncs with which a
+// Docent client keeps its session alive count as pings.
 type Request struct {
 	Op    Op
 	Path  string // for a multi, that of its first operation
@@ -128,6 +129,9 @@ func Is(ops ...Op) func(Request) bool {
 func parseRequest(d decoder) Request {
 	r := Request{Xid: d.int32()}
 	r.Op = Op(d.int32())
+	if r.Op == OpSync && r.Xid < 0 { // Docent's ping, which is a sync so that it reaches the leader.
+		r.Op = OpPing
+	}
 	r.Write = operations[r.Op].write
 	if r.Op != OpMulti && r.Op != OpMultiRead {
 		r.readFields(&d, r.Op)

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/go-zookeeper/zk"
+
+	"github.com/docent-go/docent/internal/liveness"
 )
 
 // A Kind is a type of request.
@@ -60,8 +62,8 @@ type Call struct {
 
 	// Guarded by the session's mutex.
 	xid      int32
-	written  time.Time
-	vouches  time.Time // see liveness.vouch
+	written  bool
+	request  liveness.Request
 	finished bool
 	void     bool // it failed with a connection or session, and must not be written
 
@@ -219,6 +221,17 @@ func (op *Op) size() int {
 	case GetACL, Sync, Multi:
 	}
 	return n
+}
+
+// answerer says whose word the call's reply is.
+func (c *Call) answerer() liveness.Answerer {
+	switch {
+	case c.committed():
+		return liveness.Quorum
+	case c.Kind == Sync && c.reply.Err == nil:
+		return liveness.Leader
+	}
+	return liveness.Server
 }
 
 // committed reports whether the reply proves that the leader, backed by a quorum,

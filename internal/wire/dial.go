@@ -15,6 +15,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
+	"github.com/docent-go/docent/internal/liveness"
 	"github.com/docent-go/docent/retry"
 )
 
@@ -93,10 +94,10 @@ func (d *dialer) limits() (patience, backoff time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	patience = min(firstPatience<<min(d.slow, 8), longestPatience)
-	switch timeout := s.life.timeout; {
+	switch timeout := s.life.Timeout(); {
 	case s.id == 0 || s.cause != nil:
 		return patience, longestBackoff
-	case s.stake() == noStake:
+	case s.stake() == liveness.Nothing:
 		return min(patience, timeout/3), min(longestBackoff, timeout/12)
 	default:
 		return timeout / 12, min(longestBackoff, timeout/48)

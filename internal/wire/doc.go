@@ -11,6 +11,6 @@
 //   - Credentials are presented before the library sees the handshake's reply.
 //   - The library is never told of an expiry, so it cannot start another session.
 //
-// A [Session] also keeps the local deadline that leases rest on (see liveness), and
+// A [Session] also keeps the local deadline that leases rest on (see package liveness), and
 // a [Pool] replaces sessions as they are lost.
 package wire

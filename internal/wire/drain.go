@@ -57,12 +57,12 @@ func (d *dialer) drain(l *link) error {
 		// A link that is just quick enough for a handshake must be quick enough for this.
 		patience, _ := d.limits()
 		_ = l.SetDeadline(time.Now().Add(patience))
-		_, err = l.request(xidPrelude, opSync, appendBytes(nil, []byte("/")))
+		_, err = l.request(xidPrelude, opSync, syncRoot)
 	}
 	if err != nil {
 		return err
 	}
-	_, _ = l.Conn.Write(requestFrame(xidPrelude, opClose, nil)) // Or else it expires.
+	l.closeSession()
 
 	s.mu.Lock()
 	defer s.mu.Unlock()

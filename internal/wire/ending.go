@@ -1,11 +1,12 @@
 package wire
 
 import (
-	"fmt"
 	"io"
 	"math"
 	"net"
 	"time"
+
+	"github.com/docent-go/docent/internal/liveness"
 )
 
 // end retires the session: it stops granting, ends every lease, and only then lets
@@ -31,9 +32,9 @@ func (s *Session) end(cause error, grace time.Duration) {
 	fail()
 }
 
-// expired is called when a server says that the session is over.
-func (s *Session) expired() {
-	s.end(fmt.Errorf("%w: ZooKeeper expired it", ErrSessionLost), 0)
+// expired is called when a server shows that the session is over.
+func (s *Session) expired(cause error) {
+	s.end(cause, 0)
 	s.stop()
 }
 
@@ -51,7 +52,7 @@ func (s *Session) abandonBy(at time.Time) {
 // must. Left alone, the session would block others for a whole timeout, which a
 // restarted ensemble counts afresh.
 func (s *Session) tendClosing(now time.Time) (wake time.Time) {
-	wake = now.Add(s.life.timeout / 16)
+	wake = now.Add(s.life.Timeout() / 16)
 	if !s.giveUp.IsZero() && s.giveUp.Before(wake) {
 		wake = s.giveUp
 	}
@@ -64,12 +65,13 @@ func (s *Session) tendClosing(now time.Time) (wake time.Time) {
 		if s.closeAt.Before(wake) {
 			wake = s.closeAt
 		}
-	case !s.life.online:
+	case !s.life.Online():
 	case s.closed != s.link:
 		s.closed = s.link
-		s.sendOwn(now, xidClose, opClose)
+		s.life.Send(now)
+		s.sendOwn(xidClose, opClose, nil)
 	default:
-		if next, _ := s.life.plan(now, noStake); next == hangUp {
+		if next, _ := s.life.Plan(now, liveness.Nothing); next == liveness.HangUp {
 			s.hangUp()
 		}
 	}

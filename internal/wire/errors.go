@@ -23,6 +23,14 @@ var (
 	ErrTooLarge    = alias("request too large", zk.ErrBadArguments)
 )
 
+// The ways in which a session is lost.
+var (
+	errExpired      = fmt.Errorf("%w: ZooKeeper expired it", ErrSessionLost)
+	errOtherSession = fmt.Errorf("%w: the server answered with another session in its place", ErrSessionLost)
+	errUnconfirmed  = fmt.Errorf("%w: ZooKeeper did not confirm it in time", ErrSessionLost)
+	errSuspended    = fmt.Errorf("%w: this machine was suspended", ErrSessionLost)
+)
+
 type aliasError struct {
 	text    string
 	matches []error

@@ -26,7 +26,6 @@ const (
 
 	opGet   = 4
 	opSync  = 9
-	opPing  = 11
 	opAuth  = 100
 	opSASL  = 102
 	opClose = -11
@@ -37,7 +36,11 @@ const (
 	// These mark requests of our own. The library's xids are never negative.
 	xidClose   = -100
 	xidPrelude = -101
+	xidSync    = -102
 )
+
+// syncRoot is the body of a Sync. The server ignores the path.
+var syncRoot = appendBytes(nil, []byte("/"))
 
 var errMalformed = errors.New("malformed reply; is this a ZooKeeper client port, and does it expect TLS?")
 
@@ -85,6 +88,12 @@ type header struct {
 
 // parseHeader reads a reply's first replySize bytes.
 func parseHeader(b []byte) header { return header{int32At(b, 0), int64At(b, 4), int32At(b, 12)} }
+
+// askedSession returns the id of the session that a handshake's frame resumes, or 0.
+func askedSession(handshake []byte) int64 {
+	const before = lengthSize + 16 // version, last zxid seen, timeout
+	return int64At(handshake, before)
+}
 
 // A greeting is the server's reply to a handshake. An id of 0 means "expired".
 type greeting struct {

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/go-zookeeper/zk"
+
+	"github.com/docent-go/docent/internal/suspend"
 )
 
 // A Credential is what ZooKeeper's addauth takes.
@@ -21,7 +23,7 @@ func (d *dialer) greet(l *link, handshake []byte) error {
 	err := l.handshake(handshake)
 	switch {
 	case errors.Is(err, ErrSessionLost):
-		l.session.expired()
+		l.session.expired(err)
 		return err
 	case err == nil:
 		d.succeeded(l.server)
@@ -42,6 +44,7 @@ func explain(err error) error {
 }
 
 func (l *link) handshake(request []byte) error {
+	l.awake = suspend.Now()
 	l.greeted = time.Now()
 	reply, err := l.exchange(request)
 	if err != nil {
@@ -51,7 +54,12 @@ func (l *link) handshake(request []byte) error {
 		return err
 	}
 	if l.greeting.id == 0 {
-		return ErrSessionLost
+		return errExpired
+	}
+	// ClickHouse Keeper does this. Our nodes belong to the old session, which nobody keeps alive.
+	if asked := askedSession(request); asked != 0 && asked != l.greeting.id {
+		l.closeSession()
+		return errOtherSession
 	}
 	l.unread = appendBytes(nil, reply)
 	if err := l.authenticate(); err != nil || l.session.ID() != 0 {
@@ -59,6 +67,10 @@ func (l *link) handshake(request []byte) error {
 	}
 	return l.readConfig()
 }
+
+// closeSession ends the session that the link was given, if that is not ours. It does not
+// wait, since the session would expire anyway.
+func (l *link) closeSession() { _, _ = l.Conn.Write(requestFrame(xidPrelude, opClose, nil)) }
 
 func (l *link) authenticate() error {
 	if err := l.authenticateSASL(); err != nil {

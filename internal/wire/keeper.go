@@ -2,28 +2,38 @@ package wire
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"time"
+
+	"github.com/docent-go/docent/internal/liveness"
+	"github.com/docent-go/docent/internal/suspend"
 )
 
 var errSilent = errors.New("the server stopped answering")
 
 // Hold counts one more lease on the session's deadline, if the deadline is fresh.
-// If not, it reports false, and Tenant.Renewed or Tenant.Up follows.
+// If not, it reports false, and Tenant.Renewed, Up or Ended follows.
 func (s *Session) Hold() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.usable() != nil {
 		return false
 	}
+	if suspend.Since(s.awake) {
+		s.wakeKeeper() // It ends the session.
+		return false
+	}
 	now := time.Now()
-	if !s.life.fresh(now) {
+	if !s.life.Fresh(now) {
 		s.wanted = true
-		s.renew()
+		if s.life.MayRenew(now) {
+			s.renew(now)
+		}
+		s.replan(now)
 		return false
 	}
 	s.holds++
+	s.heldLately = true
 	s.replan(now)
 	return true
 }
@@ -44,28 +54,31 @@ func (s *Session) Expect(delta int) {
 	s.replan(time.Now())
 }
 
-// ValidUntil returns the deadline of the session's leases.
+// ValidUntil returns the deadline of the session's leases. After a suspend, that has passed.
 func (s *Session) ValidUntil() time.Time {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.life.deadline()
+	if suspend.Since(s.awake) {
+		return time.Now().Add(-time.Nanosecond)
+	}
+	return s.life.Deadline()
 }
 
-func (s *Session) stake() stake {
+func (s *Session) stake() liveness.Stake {
 	switch {
 	case s.cause != nil:
-		return noStake
+		return liveness.Nothing
 	case s.holds > 0:
-		return held
+		return liveness.Held
 	case s.expects > 0 || s.wanted:
-		return expected
+		return liveness.Expected
 	}
-	return noStake
+	return liveness.Nothing
 }
 
-// replan wakes the keeper if a new stake has made something due.
+// replan wakes the keeper if something has become due before it would wake by itself.
 func (s *Session) replan(now time.Time) {
-	if next, _ := s.life.plan(now, s.stake()); next != rest {
+	if _, wake := s.plan(now); wake.Before(s.wake) {
 		s.wakeKeeper()
 	}
 }
@@ -91,86 +104,118 @@ func (s *Session) keep() {
 		}
 		s.mu.Lock()
 		wake, lost := s.tend(time.Now())
+		s.wake = wake
+		s.heldLately = false
 		grace := time.Duration(0)
 		if s.holds > 0 {
-			grace = s.life.grace()
+			grace = s.life.Grace()
 		}
 		s.mu.Unlock()
-		if lost {
-			s.end(fmt.Errorf("%w: ZooKeeper did not confirm it in time", ErrSessionLost), grace)
+		if lost != nil {
+			s.end(lost, grace)
 		}
 		timer.Reset(time.Until(wake))
 	}
 }
 
-// tend does what is due. It returns when to look again, and whether the session is lost.
-func (s *Session) tend(now time.Time) (wake time.Time, lost bool) {
-	if s.cause != nil {
-		return s.tendClosing(now), false
-	}
-	if s.id == 0 {
-		return now.Add(time.Hour), false
+// tend does what is due. It returns when to look again, or why the session is lost.
+func (s *Session) tend(now time.Time) (wake time.Time, lost error) {
+	switch {
+	case s.cause != nil:
+		return s.tendClosing(now), nil
+	case s.id == 0:
+		return now.Add(time.Hour), nil
+	case suspend.Since(s.awake):
+		// Every time that the deadline rests on is now older than our clock says.
+		return now, errSuspended
 	}
 	for {
-		next, wake := s.life.plan(now, s.stake())
+		next, wake := s.plan(now)
 		switch next {
-		case rest:
-			return wake, false
-		case expire:
-			return now, true
-		case hangUp:
+		case liveness.Wait:
+			return wake, nil
+		case liveness.Expire:
+			return now, errUnconfirmed
+		case liveness.HangUp:
 			s.hangUp()
-		case renew:
-			s.renew()
-		case ping:
-			s.pinged = now
-			s.sendOwn(now, xidPing, opPing)
+		case liveness.Renew:
+			s.renew(now)
+		case liveness.Sync:
+			s.life.BeginSync(now)
+			s.keepAlive = s.life.Send(now)
+			s.sendOwn(xidSync, opSync, syncRoot)
 		}
 	}
 }
 
+// plan is the liveness plan, with the more frequent waking that it takes to tell holders
+// of a suspend. That goes on between short holds, or each of them would wake the keeper.
+func (s *Session) plan(now time.Time) (liveness.Action, time.Time) {
+	next, wake := s.life.Plan(now, s.stake())
+	if (s.holds > 0 || s.heldLately) && wake.Sub(now) > suspend.PollInterval {
+		return next, now.Add(suspend.PollInterval)
+	}
+	return next, wake
+}
+
 func (s *Session) hangUp() {
-	s.life.disconnect()
+	s.life.Disconnect()
 	l := s.link
 	s.running.Go(func() { _ = l.fail(errSilent) })
 }
 
-func (s *Session) sendOwn(now time.Time, xid, opcode int32) {
-	s.life.send(now)
+// sendOwn sends a request that the library never sees, and that waits for no call.
+func (s *Session) sendOwn(xid, opcode int32, body []byte) {
 	l := s.link
-	s.running.Go(func() { l.send(requestFrame(xid, opcode, nil)) })
+	s.running.Go(func() { l.send(requestFrame(xid, opcode, body)) })
 }
 
 // renew commits a write that changes nothing, ahead of the calls that are waiting.
-func (s *Session) renew() {
-	if s.life.renewing {
-		return
-	}
-	s.life.renewing, s.life.renewed = true, time.Now()
+func (s *Session) renew(now time.Time) {
+	s.life.BeginRenewal(now)
 	c := Atomic(Op{Kind: Check, Path: "/", Version: AnyVersion})
 	c.renewal = true
 	c.Done = func(*Reply) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.life.renewing = false
+		s.life.EndRenewal()
+		s.replan(time.Now())
 	}
 	s.waiting = slices.Insert(s.waiting, 0, c)
 	s.pump()
 }
 
-// pong records the reply to a ping.
-func (s *Session) pong(zxid int64) {
+// synced records the reply to the session's own Sync.
+func (s *Session) synced(h header) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.pinged.IsZero() {
-		s.life.answer(exchange{s.pinged, time.Now()})
-		s.pinged, s.seen = time.Time{}, max(s.seen, zxid)
+	by := liveness.Leader
+	if h.code != 0 {
+		by = liveness.Server
 	}
+	now := time.Now()
+	s.life.Answer(now, s.keepAlive, by, s.stake())
+	s.life.EndSync()
+	s.seen = max(s.seen, h.zxid)
+	s.replan(now)
+}
+
+// answered records a call's reply, and reports whether a Hold that failed is worth trying again.
+func (s *Session) answered(c *Call) (renewed bool) {
+	by := c.answerer()
+	s.life.Answer(time.Now(), c.request, by, s.stake())
+	if by != liveness.Quorum || s.cause != nil {
+		return false
+	}
+	renewed = s.wanted
+	s.wanted = false
+	s.unsynced = false
+	return renewed
 }
 
 // progress records that part of a long reply has arrived.
 func (s *Session) progress() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.life.quiet = time.Now()
+	s.life.Progress(time.Now())
 }

@@ -7,6 +7,8 @@ import (
 	"net"
 	"sync"
 	"time"
+
+	"github.com/docent-go/docent/internal/suspend"
 )
 
 // flushAt is how much a burst of requests may gather before it is written.
@@ -21,7 +23,8 @@ type link struct {
 
 	// Set by the handshake.
 	greeting greeting
-	greeted  time.Time // when the handshake was sent
+	greeted  time.Time    // when the handshake was sent
+	awake    suspend.Mark // of the same moment
 	zxid     int64
 
 	// The reader's.
@@ -68,7 +71,7 @@ func (l *link) Write(frame []byte) (int, error) {
 		return len(frame), l.session.dialer.greet(l, frame)
 	}
 	xid := int32At(frame, lengthSize)
-	if xid == xidPing { // The session sends its own.
+	if xid == xidPing { // The session keeps itself alive, with Syncs.
 		return len(frame), nil
 	}
 	l.writing.Lock()
@@ -155,7 +158,7 @@ func (l *link) nextReply() error {
 		case length < replySize || length > maxReply:
 			return errMalformed
 		case h.code == codeExpired:
-			l.session.expired()
+			l.session.expired(errExpired)
 			return ErrSessionLost
 		case spoilsLink(h.code):
 			return codeError(h.code)
@@ -186,8 +189,8 @@ func (l *link) readOwn(h header) error {
 			return err
 		}
 		l.session.notify(event)
-	case xidPing:
-		l.session.pong(h.zxid)
+	case xidSync:
+		l.session.synced(h)
 	case xidClose:
 		l.session.stop()
 		return io.EOF

@@ -144,9 +144,8 @@ func (s *Session) writing(l *link, xid int32) (c *Call, more bool) {
 	if c.void || l != s.link {
 		c = nil
 	} else {
-		now := time.Now()
-		c.xid, c.written, c.vouches = xid, now, s.life.vouch(now)
-		s.life.send(now)
+		c.xid, c.written = xid, true
+		c.request = s.life.Send(time.Now())
 		s.inFlight = append(s.inFlight, c)
 	}
 	s.pump()
@@ -169,7 +168,7 @@ func (s *Session) deliver(c *Call, zxid int64) error {
 	r := &c.reply
 	// A Multi carries these inside its body, where the link does not look.
 	if errors.Is(r.Err, zk.ErrSessionExpired) {
-		s.expired()
+		s.expired(errExpired)
 		return r.Err
 	}
 	if code, _ := errors.AsType[serverError](r.Err); spoilsLink(int32(code)) || errors.Is(r.Err, zk.ErrSessionMoved) {
@@ -179,13 +178,7 @@ func (s *Session) deliver(c *Call, zxid int64) error {
 	s.mu.Lock()
 	shift(&s.inFlight)
 	s.seen = max(s.seen, zxid)
-	e := exchange{c.written, time.Now()}
-	s.life.answer(e)
-	renewed := false
-	if c.committed() && s.cause == nil {
-		s.life.commit(e, c.vouches, s.stake())
-		renewed, s.wanted, s.unsynced = s.wanted, false, false
-	}
+	renewed := s.answered(c)
 	wanted, tenant := !c.finished, s.tenant
 	if wanted {
 		c.finished = true
@@ -234,7 +227,7 @@ func (s *Session) failAll(calls []*Call, ifSent, ifNot error) func() {
 		c.finished = true
 		r := &Reply{Err: ifNot}
 		// A call that the library has taken is written after all, or it would await a reply for good.
-		if !c.written.IsZero() || c == s.handed && !c.void {
+		if c.written || c == s.handed && !c.void {
 			r = &Reply{Err: ifSent, Unanswered: true, Before: s.seen}
 		}
 		failed, replies = append(failed, c), append(replies, r)

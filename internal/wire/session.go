@@ -8,6 +8,9 @@ import (
 	"time"
 
 	"github.com/go-zookeeper/zk"
+
+	"github.com/docent-go/docent/internal/liveness"
+	"github.com/docent-go/docent/internal/suspend"
 )
 
 // A Tenant keeps state that lasts as long as one session. Its methods are called
@@ -62,12 +65,15 @@ type Session struct {
 	queue
 	watches watches
 
-	life     liveness
-	holds    int
-	expects  int
-	wanted   bool      // a Hold has failed and awaits a commit
-	pinged   time.Time // when the unanswered ping was sent
-	unsynced bool      // a write may be under way that this session's reads could miss
+	life       liveness.Tracker
+	awake      suspend.Mark // from before the first handshake
+	wake       time.Time    // when the keeper looks next
+	holds      int
+	heldLately bool // there has been a Hold since the keeper last looked
+	expects    int
+	wanted     bool             // a Hold has failed and awaits a commit
+	keepAlive  liveness.Request // the session's own latest Sync
+	unsynced   bool             // a write may be under way that this session's reads could miss
 
 	alone     bool     // the server is known to be part of no ensemble
 	undrained []string // servers that may hold an unanswered write
@@ -86,7 +92,7 @@ func newSession(pool *Pool, successor bool) *Session {
 		done: make(chan struct{}), kick: make(chan struct{}, 1), changed: make(chan struct{}),
 	}
 	s.dialer.session = s
-	s.life.timeout = s.config.SessionTimeout
+	s.life = liveness.New(s.config.SessionTimeout)
 	s.ctx, s.stop = context.WithCancel(context.Background())
 
 	s.mu.Lock()
@@ -121,7 +127,7 @@ func (s *Session) ID() int64 {
 func (s *Session) Timeout() time.Duration {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.life.timeout
+	return s.life.Timeout()
 }
 
 // Done is closed when the session has ended.
@@ -172,7 +178,7 @@ func (s *Session) Trouble() error {
 	if err := s.usable(); err != nil {
 		return err
 	}
-	if s.life.owed > 0 && time.Since(s.life.quiet) > overdue {
+	if s.life.Silence(time.Now()) > overdue {
 		return fmt.Errorf("%w: %s is not answering", ErrOffline, s.link.server)
 	}
 	return nil
@@ -194,9 +200,12 @@ func (s *Session) broadcast() {
 // up is called by a link's reader before it reads any reply.
 func (s *Session) up(l *link) {
 	s.mu.Lock()
-	s.link, s.trouble, s.id, s.pinged = l, nil, l.greeting.id, time.Time{}
+	if s.id == 0 {
+		s.awake = l.awake
+	}
+	s.link, s.trouble, s.id = l, nil, l.greeting.id
 	s.seen = max(s.seen, l.zxid)
-	s.life.connect(l.greeting.timeout, l.greeted)
+	s.life.Connect(l.greeted, l.greeting.timeout)
 	s.broadcast()
 	if s.cause != nil {
 		s.mu.Unlock()
@@ -205,8 +214,8 @@ func (s *Session) up(l *link) {
 	// A session's reads wait for its earlier writes, and writes commit in order, so
 	// whatever follows this one sees any that went unanswered. Sync would not do: on
 	// the leader it does not wait for proposals that came through a follower.
-	if s.unsynced || s.stake() != noStake {
-		s.renew()
+	if s.unsynced || s.stake() != liveness.Nothing {
+		s.renew(time.Now())
 	}
 	s.pool.states.publish(Connected)
 	tenant := s.tenant
@@ -222,7 +231,7 @@ func (s *Session) up(l *link) {
 func (s *Session) down(l *link, cause error) {
 	s.mu.Lock()
 	s.link, s.trouble = nil, roundError{fmt.Errorf("%s: %w", l.server, cause)}
-	s.life.disconnect()
+	s.life.Disconnect()
 	s.broadcast()
 	fail := s.abandonCalls(ErrInterrupted, ErrOffline)
 	s.noteUnanswered(l)
