@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
-	"time"
 )
 
 // A NamedLocker is a Locker that every process knows by the same name. All of
@@ -23,7 +21,8 @@ type NamedLocker interface {
 // deadlock. Names must differ.
 //
 // Its lease is lost when any part is; the other parts stay held until Release.
-// Its own token is 0: [Lease.Parts] has one for each lock.
+// It is revoked when any part is. Its own token is 0: [Lease.Parts] has one for
+// each lock.
 func All(locks ...NamedLocker) Locker { return all(slices.Clone(locks)) }
 
 // Parts returns the leases that make up a lease from [All], in the order of its
@@ -31,10 +30,11 @@ func All(locks ...NamedLocker) Locker { return all(slices.Clone(locks)) }
 func (l *Lease) Parts() []*Lease { return slices.Clone(l.parts()) }
 
 func (l *Lease) parts() []*Lease {
-	if parts, ok := l.grant.hold.(bundle); ok {
-		return parts
+	b, ok := l.grant.hold.(*bundle)
+	if !ok {
+		return nil
 	}
-	return nil
+	return b.parts
 }
 
 type all []NamedLocker
@@ -50,25 +50,36 @@ func (a all) acquire(ctx context.Context, lock lockFunc) (*Lease, error) {
 		return nil, err
 	}
 	for {
-		parts := make(bundle, len(a))
-		for _, i := range order {
-			if parts[i], err = lock(a[i], ctx); err != nil || parts.lost() {
-				break
-			}
-		}
-		if err == nil && !parts.lost() {
-			l, end := New(ctx, Key{}, parts)
-			for _, part := range parts {
-				part.grant.onEnd(part, end)
-			}
-			return l, nil
+		b, err := a.take(ctx, order, lock)
+		if err == nil && !b.lost() {
+			return b.lease(ctx), nil
 		}
 		// A part lost while waiting for the next means starting over, like any waiter.
-		_ = parts.Release(ctx)
+		_ = b.Release(ctx)
 		if err != nil {
 			return nil, err
 		}
 	}
+}
+
+// take acquires the locks in order, until one fails or an earlier one is lost. The
+// bundle has the parts that were acquired, also with an error.
+func (a all) take(ctx context.Context, order []int, lock lockFunc) (*bundle, error) {
+	b := &bundle{parts: make([]*Lease, len(a))}
+	for _, i := range order {
+		part, err := lock(a[i], ctx)
+		if err != nil {
+			return b, err
+		}
+		b.parts[i] = part
+		if b.lost() {
+			break
+		}
+		// The next locker sees that the caller holds this part. The wait is still
+		// bounded by the caller's context alone.
+		ctx = carrier{ctx, part}
+	}
+	return b, nil
 }
 
 // order returns the indexes of the locks, sorted by name.
@@ -88,49 +99,3 @@ func (a all) order() ([]int, error) {
 	}
 	return order, nil
 }
-
-// A bundle is the Hold of a lease from All. Parts not yet acquired are nil.
-type bundle []*Lease
-
-func (b bundle) Token() int64 { return 0 }
-
-func (b bundle) ValidUntil() time.Time {
-	return slices.MinFunc(b, func(x, y *Lease) int { return x.ValidUntil().Compare(y.ValidUntil()) }).ValidUntil()
-}
-
-func (b bundle) Release(ctx context.Context) error {
-	errs := make([]error, len(b))
-	var wg sync.WaitGroup
-	for i, part := range b {
-		if part != nil {
-			wg.Go(func() { errs[i] = part.Release(ctx) })
-		}
-	}
-	wg.Wait()
-	return errors.Join(errs...)
-}
-
-func (b bundle) lost() bool {
-	return slices.ContainsFunc(b, func(part *Lease) bool { return part != nil && part.ctx.Err() != nil })
-}
-
-// onEnd makes part's end call end in the same step, so that the whole lease is
-// told before the part's lock can pass on.
-func (g *grant) onEnd(part *Lease, end func(error)) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	cancel := part.cancel
-	part.cancel = func(cause error) {
-		if errors.Is(cause, ErrReleased) {
-			end(errPartReleased)
-		} else {
-			end(cause)
-		}
-		cancel(cause)
-	}
-	if part.ctx.Err() != nil {
-		end(context.Cause(part.ctx))
-	}
-}
-
-var errPartReleased = errors.New("one of its parts was released")

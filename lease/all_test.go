@@ -143,3 +143,138 @@ func TestAllRefusesWhatItCannotOrder(t *testing.T) {
 	_, err = lease.All().TryLock(t.Context())
 	require.ErrorContains(t, err, "at least one")
 }
+
+// named lets a Locker from All be a part of another.
+type named struct {
+	lease.Locker
+	name string
+}
+
+func (n named) Name() string { return n.name }
+
+// A revocable is a locker whose holder can be asked to let go.
+type revocable struct {
+	*fake
+	request   chan struct{}
+	listeners int
+}
+
+func newRevocable(t *testing.T) *revocable {
+	r := &revocable{fake: newFake(t.Context(), time.Hour), request: make(chan struct{})}
+	r.lease, r.end = lease.New(t.Context(), key, r)
+	return r
+}
+
+func (r *revocable) Revoked() <-chan struct{} {
+	r.listeners++
+	return r.request
+}
+
+func closed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
+
+func TestAllIsRevokedWithAnyPartAtAnyDepth(t *testing.T) {
+	for _, asked := range [][]int{{0}, {1}, {2}, {0, 1, 2}} {
+		synctest.Test(t, func(t *testing.T) {
+			a, _, _ := abc()
+			parts := []*revocable{newRevocable(t), newRevocable(t), newRevocable(t)}
+			inner := lease.All(named{parts[1], "x"}, named{parts[2], "y"})
+			l := lock(t, lease.All(a, parts[0], named{inner, "inner"}))
+			assert.Zero(t, parts[0].listeners, "a part was asked although nobody listens")
+
+			revoked := l.Revoked()
+			synctest.Wait()
+			require.False(t, closed(revoked))
+			for _, i := range asked {
+				close(parts[i].request)
+			}
+			synctest.Wait()
+			assert.True(t, closed(revoked))
+			assert.Equal(t, revoked, l.Revoked())
+			require.NoError(t, cause(l))
+			require.NoError(t, l.Release(t.Context()))
+		})
+	}
+}
+
+func TestAllShowsAnEarlierRevocationAtOnce(t *testing.T) {
+	r := newRevocable(t)
+	l := lock(t, lease.All(r))
+	close(r.request)
+	assert.True(t, closed(l.Revoked()))
+}
+
+func TestAllCannotBeRevokedIfNoPartCan(t *testing.T) {
+	a, b, c := abc()
+	assert.Nil(t, lock(t, lease.All(a, named{lease.All(b, c), "inner"})).Revoked())
+}
+
+// synctest fails a test that leaves a goroutine blocked.
+func TestAllStopsListeningWhenItEnds(t *testing.T) {
+	for _, end := range []func(*revocable, *lease.Lease){
+		func(r *revocable, _ *lease.Lease) { r.end(errStore) },
+		func(_ *revocable, l *lease.Lease) { _ = l.Release(context.Background()) },
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			r := newRevocable(t)
+			l := lock(t, lease.All(named{lease.All(r), "inner"}))
+			revoked := l.Revoked()
+			end(r, l)
+			synctest.Wait()
+			assert.False(t, closed(revoked))
+		})
+	}
+}
+
+// A spy is a locker that shows each context with which it is locked.
+type spy struct {
+	*leasetest.Locker
+	see func(context.Context)
+}
+
+func (s spy) Lock(ctx context.Context) (*lease.Lease, error) {
+	s.see(ctx)
+	return s.Locker.Lock(ctx)
+}
+
+func TestDepthCountsLeasesAndThePartsThatAllHasTaken(t *testing.T) {
+	assert.Zero(t, lease.Depth(t.Context()))
+	outer := lock(t, new(leasetest.Locker))
+	ctx, cancel := context.WithTimeout(outer.Context(), time.Hour)
+	defer cancel()
+	assert.Equal(t, 1, lease.Depth(ctx))
+
+	var depths []int
+	part := func(name string) spy {
+		return spy{&leasetest.Locker{Path: name}, func(got context.Context) {
+			depths = append(depths, lease.Depth(got))
+			assert.Equal(t, ctx.Done(), got.Done())
+			want, _ := ctx.Deadline()
+			deadline, _ := got.Deadline()
+			assert.Equal(t, want, deadline)
+		}}
+	}
+	l, err := lease.All(part("d"), named{lease.All(part("b"), part("c")), "b and c"}, part("a")).Lock(ctx)
+	require.NoError(t, err)
+	assert.Equal(t, []int{1, 2, 3, 4}, depths)
+	assert.Equal(t, 5, lease.Depth(l.Context()))
+	assert.Zero(t, testing.AllocsPerRun(10, func() { lease.Depth(l.Context()) }))
+
+	require.NoError(t, lease.Do(l.Context(), new(leasetest.Locker), func(ctx context.Context) error {
+		assert.Equal(t, 6, lease.Depth(ctx))
+		return nil
+	}))
+}
+
+func TestAllDoesNotWaitForAPartThatItHolds(t *testing.T) {
+	a, b, _ := abc()
+	_, err := lease.All(a, named{lease.All(a, b), "inner"}).Lock(t.Context())
+	require.ErrorIs(t, err, lease.ErrAlreadyHeld)
+	assert.Empty(t, held(a, b))
+}

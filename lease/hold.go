@@ -83,6 +83,7 @@ type grant struct {
 
 func (g *grant) enter(ctx context.Context) *Lease {
 	l := &Lease{grant: g}
+	l.depth = Depth(ctx) + l.size()
 	l.ctx, l.cancel = context.WithCancelCause(carrier{context.WithoutCancel(ctx), l})
 	g.leases = append(g.leases, l)
 	return l

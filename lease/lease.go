@@ -47,6 +47,7 @@ type Lease struct {
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 	grant  *grant
+	depth  int // the Depth of ctx
 
 	released bool // guarded by grant.mu
 }
@@ -82,8 +83,8 @@ func (l *Lease) Node() string {
 }
 
 // Revoked returns a channel that is closed when someone asks the holder to let
-// go. The request does not end the hold. Only ZooKeeper's leases can be asked;
-// for others the channel is nil.
+// go. The request does not end the hold. Only ZooKeeper's leases can be asked,
+// and those from [All] that have one as a part; for others the channel is nil.
 func (l *Lease) Revoked() <-chan struct{} {
 	if h, ok := l.grant.hold.(interface{ Revoked() <-chan struct{} }); ok {
 		return h.Revoked()
@@ -158,4 +159,25 @@ func (l *Lease) WithMargin(margin time.Duration) (context.Context, context.Cance
 func FromContext(ctx context.Context) (*Lease, bool) {
 	l, ok := ctx.Value(innermost{}).(*Lease)
 	return l, ok
+}
+
+// Depth returns the number of leases that ctx derives from, live or not. A lease
+// from [All] counts as its parts, and so do the parts that All has taken while it
+// asks for the next. A [Locker] that has to make callers wait for a resource can
+// thus serve first those who keep others waiting.
+func Depth(ctx context.Context) int {
+	l, ok := FromContext(ctx)
+	if !ok {
+		return 0
+	}
+	return l.depth
+}
+
+// size returns how many leases l counts as.
+func (l *Lease) size() int {
+	n := 0
+	for _, part := range l.parts() {
+		n += part.size()
+	}
+	return max(n, 1)
 }
