@@ -14,7 +14,8 @@ import (
 // Whatever keeps the first local waiter out keeps the later ones out too, so only
 // that one needs a watch.
 func (v *view) advance() {
-	if len(v.tickets) == 0 {
+	v.updateRank()
+	if len(v.tickets) == 0 && v.backlog.tickets.Len() == 0 {
 		v.engine.forget(v)
 	}
 	for len(v.entries) > 0 && v.entries[0].gone() {
@@ -60,6 +61,9 @@ func (v *view) admit() (blocked int) {
 		}
 		if t := e.local; t != nil && t.state == waiting && t.listed {
 			switch admitted := ahead.admits(&e.contender, t.limit); {
+			case stopped && !t.hasty():
+			case t.heldBack() || t.limitInDoubt():
+				stopped = true
 			case !admitted && t.hasty() && vetted:
 				t.turnAway()
 				continue

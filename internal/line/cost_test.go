@@ -27,7 +27,7 @@ func TestAnUncontendedLockTakesOneRoundTrip(t *testing.T) {
 		created, answer := relay.HoldReply(s.nth(0))
 		waiter := s.ask(c)
 		testkit.Receive(s, created)
-		testkit.Until(s, "the listing follows", func() bool { return relay.Traffic().Under(s.path).Count() == 2 })
+		testkit.Until(s, "the listing follows", func() bool { return relay.Traffic().Under(s.dir).Count() == 2 })
 		_, pass := relay.HoldRequest(func(zktest.Request) bool { return true })
 		defer pass()
 		session := c.SessionID()

@@ -20,6 +20,10 @@ type engine struct {
 	offline bool
 	ended   error
 
+	// lockFree spares a semaphore's permits a look at its path.
+	lockFree lockFreePaths
+
+	backlogs
 	directories
 	sweep
 
@@ -40,6 +44,7 @@ func (e *engine) do(fn func()) {
 		return
 	}
 	fn()
+	e.serveBacklogs()
 	if len(e.outbox) == 0 {
 		return
 	}
@@ -57,6 +62,7 @@ func (e *engine) do(fn func()) {
 // send queues a call, whose reply handle will get under the mutex. The caller must
 // have checked that the engine is not offline.
 func (e *engine) send(c *wire.Call, handle func(*wire.Reply)) {
+	c.Reserved = true // Only tickets create ephemeral nodes here, and each has its room.
 	c.Done = func(r *wire.Reply) { e.do(func() { handle(r) }) }
 	e.outbox, e.handlers = append(e.outbox, c), append(e.handlers, handle)
 }
@@ -79,8 +85,9 @@ func (e *engine) update(t *ticket, change func()) {
 	})
 }
 
+// join puts a new ticket in its view.
 func (e *engine) join(t *ticket) (err error) {
-	joined := false
+	joined, warn := false, false
 	e.do(func() {
 		if e.session.Err() != nil { // It may have ended before it had an engine to tell.
 			return
@@ -97,12 +104,24 @@ func (e *engine) join(t *ticket) (err error) {
 		if err = t.plan(); err != nil {
 			return
 		}
+		t.size = wire.EphemeralSize(t.ops...)
+		if err = e.reserveOrQueue(t); err != nil {
+			return
+		}
 		if e.views == nil {
 			e.views = map[string]*view{}
 		}
-		e.views[v.dir], v.tickets[t.id] = v, t
+		e.views[v.dir] = v
+		v.semaphore = v.semaphore || t.kind == Permit
+		if t.reserved {
+			v.tickets[t.id] = t
+		}
 		t.progress()
+		warn = e.shouldWarn(t)
 	})
+	if warn {
+		t.line.scope.Pool().Log().Warn("a lock waits for room", "path", t.line.path, "error", e.session.NoRoom(t.size))
+	}
 	if !joined {
 		return e.session.Err()
 	}
@@ -116,6 +135,7 @@ func (e *engine) each(change func(*ticket)) {
 			change(t)
 			t.drive()
 		}
+		v.eachInBacklog(change)
 		v.advance()
 	}
 }
@@ -131,6 +151,7 @@ func (e *engine) Up() {
 func (e *engine) Down() {
 	e.do(func() {
 		e.offline = true
+		e.lockFree = nil
 		for _, v := range e.views {
 			v.entries, v.dirWatched = nil, false
 		}
@@ -161,6 +182,9 @@ func (e *engine) Renewed() {
 
 func (e *engine) Event(event wire.Event) {
 	e.do(func() {
+		if event.Type != zk.EventNodeDataChanged {
+			e.lockFree.remove(event.Path)
+		}
 		if v := e.views[event.Path]; v != nil && event.Type != zk.EventNodeDataChanged {
 			v.dirWatched = false
 			v.advance()
@@ -181,7 +205,8 @@ func (e *engine) Ended(cause error) {
 				t.fail(cause)
 				t.settle(nil)
 			}
+			v.eachInBacklog(func(t *ticket) { t.fail(cause) })
 		}
-		e.views, e.stalled = nil, nil
+		e.views, e.stalled, e.ranks = nil, nil, nil
 	})
 }

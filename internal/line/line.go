@@ -101,6 +101,9 @@ type Claim struct {
 	// and a channel that is closed when it changes.
 	Limit       int
 	SharedLimit func() (int, <-chan struct{})
+	// LimitStale, if not nil, returns a channel while SharedLimit's may be out of date, which is
+	// closed when it is worth asking again. It is called under the engine's mutex.
+	LimitStale func() (<-chan struct{}, error)
 	// Gate is the mutex on which Curator's waiters queue.
 	Gate *Line
 }
@@ -131,7 +134,7 @@ func (l *Line) Acquire(ctx context.Context, claim Claim) (*lease.Lease, error) {
 			pool.Observe(wire.Observation{Kind: wire.Retried, Name: claim.Name, Path: l.path, Err: err})
 			continue
 		}
-		if ended := ctx.Err(); err != nil && ended != nil && !errors.Is(err, lease.ErrBusy) {
+		if ended := ctx.Err(); err != nil && ended != nil && !errors.Is(err, lease.ErrBusy) && !errors.Is(err, wire.ErrEphemeralLimit) {
 			err = pool.GaveUp(ended)
 		}
 		pool.Observe(wire.Observation{Kind: wire.Waited, Name: claim.Name, Path: l.path, Duration: time.Since(start), Err: err})
@@ -142,22 +145,28 @@ func (l *Line) Acquire(ctx context.Context, claim Claim) (*lease.Lease, error) {
 // reenter deals with a caller whose context already holds this line.
 func (l *Line) reenter(ctx context.Context, claim Claim) (again *lease.Lease, held bool, err error) {
 	if claim.Kind != Permit {
-		return lease.Reenter(ctx, l.key(), l.options.Reentrant)
+		// Re-entry gives the same hold again, so that hold must keep everyone else out.
+		outer, _ := lease.Held(ctx, l.key())
+		exclusive := outer != nil && outer.Token() != 0
+		return lease.Reenter(ctx, l.key(), l.options.Reentrant && exclusive)
 	}
 	// More permits are fine as long as they could ever fit beside the caller's own.
 	limit, _ := claim.limit()
-	if own := l.permitsHeld(ctx); own > 0 && own+claim.Permits > limit {
+	if own, _ := l.held(ctx); own > 0 && own+claim.Permits > limit {
 		return nil, true, fmt.Errorf("%w: it has %d of %d permits", lease.ErrAlreadyHeld, own, limit)
 	}
 	return nil, false, nil
 }
 
-func (l *Line) permitsHeld(ctx context.Context) int {
-	held, _ := lease.Held(ctx, l.key())
-	if h, ok := held.(*hold); ok {
-		return h.ticket.claim.Permits + l.permitsHeld(h.ticket.ctx)
+// held returns the permits of this line that ctx holds, and how much of the budget they take.
+func (l *Line) held(ctx context.Context) (permits, size int) {
+	innermost, _ := lease.Held(ctx, l.key())
+	h, ok := innermost.(*hold)
+	if !ok {
+		return 0, 0
 	}
-	return 0
+	permits, size = l.held(h.ticket.ctx)
+	return permits + h.ticket.claim.Permits, size + h.ticket.size
 }
 
 func (c *Claim) limit() (int, <-chan struct{}) {
@@ -199,8 +208,8 @@ func (l *Line) queue(ctx context.Context, s *wire.Session, claim Claim, joined f
 			return nil, err
 		}
 	}
-	limit, limitChanged := claim.limit()
-	t := newTicket(ctx, l, claim, limit)
+	t := newTicket(ctx, l, claim)
+	limitChanged := t.limitChanged
 	if joined != nil {
 		t.joined = make(chan struct{}, 1)
 	}
@@ -213,8 +222,9 @@ func (l *Line) queue(ctx context.Context, s *wire.Session, claim Claim, joined f
 		case <-t.joined:
 			joined()
 		case <-limitChanged:
+			var limit int
 			limit, limitChanged = claim.limit()
-			e.update(t, func() { t.limit = limit })
+			e.update(t, func() { t.limit, t.limitChanged = limit, limitChanged })
 		case err := <-t.outcome:
 			if err == nil {
 				return t.hold.lease, nil
@@ -224,8 +234,14 @@ func (l *Line) queue(ctx context.Context, s *wire.Session, claim Claim, joined f
 			}
 			return nil, err
 		case <-ctx.Done():
-			e.update(t, t.abandon)
-			return nil, ctx.Err()
+			err := ctx.Err()
+			e.update(t, func() {
+				if t.lacksRoom() {
+					err = fmt.Errorf("%w: %w", err, s.NoRoom(t.size))
+				}
+				t.abandon()
+			})
+			return nil, err
 		}
 	}
 }

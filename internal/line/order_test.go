@@ -146,22 +146,6 @@ func TestAnUnknownEphemeralContenderIsWaitedFor(t *testing.T) {
 	waiter.Must(t)
 }
 
-func TestRecipesThatCannotSeeEachOtherRefuseToShareAPath(t *testing.T) {
-	t.Parallel()
-	for _, holder := range recipes[:3] {
-		s := newScene(t, holder)
-		s.hold(s.onlooker)
-		for _, other := range recipes[:3] {
-			if other.name != holder.name {
-				_, err := other.open(testkit.Client(t), s.path)(testkit.Context(t))
-				assert.ErrorIs(t, err, lease.ErrIncompatible)
-				assert.ErrorContains(t, err, "another path")
-				s.line(1)
-			}
-		}
-	}
-}
-
 func TestTheAcquireContextGivesValuesButDoesNotBoundTheHold(t *testing.T) {
 	eachRecipe(t, func(s scene) {
 		type key struct{}

@@ -1,7 +1,9 @@
 package line
 
 import (
+	"container/list"
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/docent-go/docent/internal/wire"
@@ -37,9 +39,18 @@ type ticket struct {
 
 	state state
 	kind  Kind
-	limit int
 	hold  *hold
 	timer *time.Timer
+
+	limit        int
+	limitChanged <-chan struct{} // is closed when a shared limit is no longer limit
+
+	size     int           // of its nodes, in the session's budget
+	reserved bool          // it has room for them
+	place    *list.Element // in the view's backlog, until it has
+
+	checked  bool               // a listing has been searched for contenders that cannot see it
+	stopWork context.CancelFunc // is set while holdBack's work runs
 
 	ops     []wire.Op // the creates, until they are known to have been applied
 	nodes   []string  // the names of those that exist, in order
@@ -70,9 +81,10 @@ type ticket struct {
 	hauntUntil time.Time // of a ghost
 }
 
-func newTicket(ctx context.Context, l *Line, claim Claim, limit int) *ticket {
+func newTicket(ctx context.Context, l *Line, claim Claim) *ticket {
+	limit, limitChanged := claim.limit()
 	return &ticket{
-		ctx: ctx, line: l, claim: claim, id: wire.NewProtection(), kind: claim.Kind, limit: limit,
+		ctx: ctx, line: l, claim: claim, id: wire.NewProtection(), kind: claim.Kind, limit: limit, limitChanged: limitChanged,
 		outcome: make(chan error, 1), removal: make(chan error, 1),
 	}
 }
@@ -93,11 +105,15 @@ func (t *ticket) drive() {
 		t.state = left
 		t.stopTimer()
 		t.settle(nil)
+		if t.reserved {
+			t.engine().session.Unreserve(t.size)
+		}
 		if delete(t.view.tickets, t.id); t.haunted {
 			t.leaveGhost()
 		}
 	}
 	switch idle := !t.writing && !t.doubt; {
+	case t.place != nil:
 	case t.engine().offline:
 		if t.state == leaving {
 			t.settle(nil)
@@ -160,8 +176,60 @@ func (t *ticket) leave() {
 	if t.view.soleHolder == t {
 		t.view.soleHolder = nil
 	}
+	if t.heldBack() {
+		t.stopWork()
+	}
 	t.state = leaving
 	t.stopTimer()
+	t.leaveBacklog()
+}
+
+// holdBack keeps a waiting ticket from being granted or turned away until work has returned,
+// and fails it with work's error. work may block. Its context ends when the ticket leaves.
+func (t *ticket) holdBack(work func(context.Context) error) {
+	ctx, stop := context.WithCancel(context.Background())
+	t.stopWork = stop
+	t.line.scope.Pool().Go(func(context.Context) { // Close makes every ticket leave.
+		defer stop()
+		err := work(ctx)
+		t.engine().update(t, func() {
+			t.stopWork = nil
+			if err != nil {
+				t.fail(err)
+			}
+		})
+	})
+}
+
+func (t *ticket) heldBack() bool { return t.stopWork != nil }
+
+// limitInDoubt reports whether the ticket's shared limit may be out of date. If so, the
+// ticket is updated once the limit is known again.
+func (t *ticket) limitInDoubt() bool {
+	if t.claim.LimitStale != nil {
+		if confirmed, err := t.claim.LimitStale(); confirmed != nil || err != nil {
+			t.holdBack(func(ctx context.Context) error { return awaitLimit(ctx, confirmed, err) })
+			return true
+		}
+	}
+	// This comes second, since a limit that has just been confirmed may be a new one.
+	select {
+	case <-t.limitChanged:
+		return true
+	default:
+		return false
+	}
+}
+
+func awaitLimit(ctx context.Context, confirmed <-chan struct{}, err error) error {
+	if err != nil {
+		return fmt.Errorf("its limit is no longer kept up to date: %w", err)
+	}
+	select {
+	case <-confirmed:
+	case <-ctx.Done():
+	}
+	return nil
 }
 
 // after changes the ticket when d has passed. A ticket has one timer at a time.
@@ -188,9 +256,14 @@ type counts struct {
 	unlisted int // need a listing, and one sent now would serve
 	listed   int // are waiting, with a place among the entries
 	urgent   int // cannot let a listing or a verdict be put off
+	// waitingBytes is the room reserved for those that are waiting.
+	waitingBytes int
 }
 
 func (t *ticket) recount() {
+	if t.place != nil {
+		return
+	}
 	var now counts
 	switch {
 	case t.doubt && !t.paused:
@@ -205,7 +278,12 @@ func (t *ticket) recount() {
 	if t.state == waiting && (t.hasty() || t.kind == Permit && !t.listed) {
 		now.urgent = 1
 	}
+	if t.state == waiting {
+		now.waitingBytes = t.size
+	}
+	t.engine().waitingBytes += now.waitingBytes - t.counted.waitingBytes
 	total := &t.view.counts
+	total.waitingBytes += now.waitingBytes - t.counted.waitingBytes
 	total.unlisted += now.unlisted - t.counted.unlisted
 	total.listed += now.listed - t.counted.listed
 	total.urgent += now.urgent - t.counted.urgent

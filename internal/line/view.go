@@ -25,6 +25,7 @@ type view struct {
 	dir     string
 	tickets map[string]*ticket // by id
 	counts  counts
+	backlog backlog
 	// soleHolder is a local ticket that holds exclusively, which answers a try without I/O.
 	soleHolder *ticket
 
@@ -38,6 +39,9 @@ type view struct {
 	dirWatched bool
 	expecting  bool // the first local waiter is next in line
 	stalled    bool // the view is on the engine's list of that name
+
+	semaphore      bool // it has had a permit
+	pathUnreadable bool // we may not list that semaphore's path
 }
 
 // An entry is a contender in a view.
@@ -63,6 +67,9 @@ func (v *view) find(name string) int {
 }
 
 func (v *view) list(watch bool) {
+	if v.semaphore && (v.creates > 0 || v.counts.unlisted > 0) && v.mayHaveLocks() {
+		v.lookForLocks()
+	}
 	v.listings, v.creates = v.listings+1, 0
 	v.engine.send(&wire.Call{Op: wire.Op{Kind: wire.Children, Path: v.dir}, Watch: watch}, func(r *wire.Reply) {
 		v.listings--
@@ -104,10 +111,12 @@ func (v *view) read(children []string) {
 		horizon    = v.horizon()
 		lastRemote = int64(math.MinInt64)
 		struck     bool
+		hasPermits bool
 	)
 	for _, name := range children {
 		c, ok := parseName(name)
 		if !ok {
+			hasPermits = hasPermits || name == PermitsDir
 			continue
 		}
 		t := v.tickets[c.id]
@@ -129,9 +138,7 @@ func (v *view) read(children []string) {
 	var newcomers []*ticket
 	for _, t := range v.tickets {
 		if t.reconcile(); t.state == waiting && t.nodes != nil {
-			if err := present.conflict(t.kind, t.line.options.Kazoo); err != nil {
-				t.fail(err)
-			}
+			t.checkCompany(&present, hasPermits)
 			// Whoever lists later sees it admitted if we do now, unless we owe that to a
 			// strike, or to a shared limit, which may fall.
 			if t.claim.Limit != 0 && !t.listed && !t.wantWatch && !struck && t.first > lastRemote {
@@ -144,6 +151,20 @@ func (v *view) read(children []string) {
 	v.advance()
 	for _, t := range newcomers {
 		t.unseen = false
+	}
+}
+
+// checkCompany fails a waiting ticket that shares its path with contenders that cannot see it.
+// present is its directory's census, and hasPermits whether that has a semaphore's below it.
+func (t *ticket) checkCompany(present *census, hasPermits bool) {
+	newcomer := !t.checked
+	t.checked = true
+	switch err := present.conflict(t.kind, t.line.options.Kazoo, newcomer); {
+	case err != nil:
+		t.fail(err)
+	case !newcomer:
+	case t.kind == Permit && t.view.mayHaveLocks(), t.kind != Permit && hasPermits:
+		t.checkForRivals()
 	}
 }
 

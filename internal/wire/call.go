@@ -57,6 +57,10 @@ type Call struct {
 	// Done is called once, usually on the goroutine that reads the connection, so it
 	// must not block. It may submit further calls.
 	Done func(*Reply)
+	// Reserved means that room for its ephemeral nodes has been set aside with Reserve.
+	Reserved bool
+	// Patient makes Do wait for room for its ephemeral nodes, if it is the first call.
+	Patient bool
 
 	renewal bool
 
@@ -64,6 +68,7 @@ type Call struct {
 	xid      int32
 	written  bool
 	request  liveness.Request
+	counted  int // its share of the budget
 	finished bool
 	void     bool // it failed with a connection or session, and must not be written
 

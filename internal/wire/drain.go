@@ -57,7 +57,7 @@ func (d *dialer) drain(l *link) error {
 		// A link that is just quick enough for a handshake must be quick enough for this.
 		patience, _ := d.limits()
 		_ = l.SetDeadline(time.Now().Add(patience))
-		_, err = l.request(xidPrelude, opSync, syncRoot)
+		_, err = l.request(xidPrelude, opSync, rootPath)
 	}
 	if err != nil {
 		return err

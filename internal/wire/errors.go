@@ -23,6 +23,9 @@ var (
 	ErrTooLarge    = alias("request too large", zk.ErrBadArguments)
 )
 
+// ErrEphemeralLimit is for ephemeral nodes that do not fit in the session's budget.
+var ErrEphemeralLimit = errors.New("too many ephemeral nodes in one session")
+
 // The ways in which a session is lost.
 var (
 	errExpired      = fmt.Errorf("%w: ZooKeeper expired it", ErrSessionLost)

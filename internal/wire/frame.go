@@ -24,11 +24,12 @@ const (
 	// maxGreeting bounds the replies read before a session is in use.
 	maxGreeting = 64 << 10
 
-	opGet   = 4
-	opSync  = 9
-	opAuth  = 100
-	opSASL  = 102
-	opClose = -11
+	opGet        = 4
+	opSync       = 9
+	opAuth       = 100
+	opSASL       = 102
+	opEphemerals = 103
+	opClose      = -11
 
 	xidEvent = -1
 	xidPing  = -2
@@ -37,10 +38,11 @@ const (
 	xidClose   = -100
 	xidPrelude = -101
 	xidSync    = -102
+	xidRecount = -103
 )
 
-// syncRoot is the body of a Sync. The server ignores the path.
-var syncRoot = appendBytes(nil, []byte("/"))
+// rootPath is the body of a request that takes only a path, for the whole tree.
+var rootPath = appendBytes(nil, []byte("/"))
 
 var errMalformed = errors.New("malformed reply; is this a ZooKeeper client port, and does it expect TLS?")
 
@@ -78,6 +80,24 @@ func parseBytes(b []byte) ([]byte, error) {
 		return nil, errMalformed
 	}
 	return b[lengthSize:][:max(int32At(b, 0), 0)], nil
+}
+
+// parseStrings reads a list of fields that appendBytes wrote, behind their number.
+func parseStrings(b []byte) (all []string, err error) {
+	if len(b) < lengthSize {
+		return nil, errMalformed
+	}
+	n := int32At(b, 0)
+	b = b[lengthSize:]
+	for range n {
+		field, err := parseBytes(b)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, string(field))
+		b = b[lengthSize+len(field):]
+	}
+	return all, nil
 }
 
 type header struct {

@@ -129,6 +129,7 @@ func (s *Session) tend(now time.Time) (wake time.Time, lost error) {
 		// Every time that the deadline rests on is now older than our clock says.
 		return now, errSuspended
 	}
+	s.tendBudget(now)
 	for {
 		next, wake := s.plan(now)
 		switch next {
@@ -143,7 +144,7 @@ func (s *Session) tend(now time.Time) (wake time.Time, lost error) {
 		case liveness.Sync:
 			s.life.BeginSync(now)
 			s.keepAlive = s.life.Send(now)
-			s.sendOwn(xidSync, opSync, syncRoot)
+			s.sendOwn(xidSync, opSync, rootPath)
 		}
 	}
 }

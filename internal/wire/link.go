@@ -191,6 +191,8 @@ func (l *link) readOwn(h header) error {
 		l.session.notify(event)
 	case xidSync:
 		l.session.synced(h)
+	case xidRecount:
+		return l.session.recounted(h, frame[replySize:])
 	case xidClose:
 		l.session.stop()
 		return io.EOF

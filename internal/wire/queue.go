@@ -38,6 +38,9 @@ func (s *Session) Submit(calls ...*Call) error {
 	if err := s.usable(); err != nil {
 		return err
 	}
+	if err := s.count(calls); err != nil {
+		return err
+	}
 	s.waiting = append(s.waiting, calls...)
 	s.pump()
 	return nil
@@ -56,7 +59,7 @@ func (s *Session) Do(ctx context.Context, calls ...*Call) []*Reply {
 	}
 	err := ctx.Err()
 	if err == nil {
-		err = s.Submit(calls...)
+		err = s.submitWithRoom(ctx, calls)
 	}
 	if err != nil {
 		for i := range replies {
@@ -126,6 +129,7 @@ func (s *Session) run(c *Call) {
 	}
 	// The library turned the call down without writing it.
 	s.handed = nil
+	s.budget.uncount(c)
 	s.pump()
 	l, fail := s.link, s.failAll([]*Call{c}, err, err)
 	s.mu.Unlock()
@@ -142,6 +146,7 @@ func (s *Session) writing(l *link, xid int32) (c *Call, more bool) {
 	defer s.mu.Unlock()
 	c, s.handed = s.handed, nil
 	if c.void || l != s.link {
+		s.budget.uncount(c)
 		c = nil
 	} else {
 		c.xid, c.written = xid, true
@@ -179,6 +184,7 @@ func (s *Session) deliver(c *Call, zxid int64) error {
 	shift(&s.inFlight)
 	s.seen = max(s.seen, zxid)
 	renewed := s.answered(c)
+	roomFreed := s.budget.answered(c) && s.budget.announceRoom()
 	wanted, tenant := !c.finished, s.tenant
 	if wanted {
 		c.finished = true
@@ -193,6 +199,9 @@ func (s *Session) deliver(c *Call, zxid int64) error {
 	}
 	if renewed {
 		tenant.Renewed()
+	}
+	if roomFreed {
+		tenant.RoomFreed()
 	}
 	return nil
 }
@@ -229,6 +238,8 @@ func (s *Session) failAll(calls []*Call, ifSent, ifNot error) func() {
 		// A call that the library has taken is written after all, or it would await a reply for good.
 		if c.written || c == s.handed && !c.void {
 			r = &Reply{Err: ifSent, Unanswered: true, Before: s.seen}
+		} else {
+			s.budget.uncount(c)
 		}
 		failed, replies = append(failed, c), append(replies, r)
 	}

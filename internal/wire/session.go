@@ -26,6 +26,8 @@ type Tenant interface {
 	Unreachable(error)
 	// Renewed follows a failed Session.Hold, when it is worth trying again.
 	Renewed()
+	// RoomFreed follows a failed Session.Reserve, when it is worth trying again.
+	RoomFreed()
 	// Ended must end every lease before it returns. The session is closed afterwards.
 	Ended(cause error)
 }
@@ -37,6 +39,7 @@ func (noTenant) Down()             {}
 func (noTenant) Event(Event)       {}
 func (noTenant) Unreachable(error) {}
 func (noTenant) Renewed()          {}
+func (noTenant) RoomFreed()        {}
 func (noTenant) Ended(error)       {}
 
 // A Session is one ZooKeeper session, across any number of connections.
@@ -64,6 +67,7 @@ type Session struct {
 	tenant  Tenant
 	queue
 	watches watches
+	budget  budget
 
 	life       liveness.Tracker
 	awake      suspend.Mark // from before the first handshake
@@ -92,6 +96,7 @@ func newSession(pool *Pool, successor bool) *Session {
 		done: make(chan struct{}), kick: make(chan struct{}, 1), changed: make(chan struct{}),
 	}
 	s.dialer.session = s
+	s.budget = newBudget(s.config.MaxRequest)
 	s.life = liveness.New(s.config.SessionTimeout)
 	s.ctx, s.stop = context.WithCancel(context.Background())
 
@@ -235,6 +240,10 @@ func (s *Session) down(l *link, cause error) {
 	s.broadcast()
 	fail := s.abandonCalls(ErrInterrupted, ErrOffline)
 	s.noteUnanswered(l)
+	for _, c := range s.inFlight {
+		s.budget.unanswered(c)
+	}
+	s.budget.recounting = false
 	s.inFlight = nil
 	live, tenant := s.cause == nil, s.tenant
 	if live {

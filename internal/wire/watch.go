@@ -42,6 +42,13 @@ func (s *Session) Unwatch(w *Watcher) {
 	w.keys = nil
 }
 
+// Watching reports whether w has a watch that has not fired.
+func (s *Session) Watching(w *Watcher) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(w.keys) > 0
+}
+
 // add registers the watch, if any, that an answered call has left on the server.
 func (ws *watches) add(c *Call) {
 	w, err := c.Watcher, c.reply.Err

@@ -35,6 +35,8 @@ func WithKazoo() Option { return func(o *line.Options) { o.Kazoo = true } }
 // Reentrant lets a caller whose context derives from a lease on the lock take it
 // again at once. The lock is freed when every such lease has been released.
 //
+// A read lease on the path is not re-entered.
+//
 // The context is the holder's identity, so goroutines that share it share the hold
 // and do not exclude each other.
 func Reentrant() Option { return func(o *line.Options) { o.Reentrant = true } }

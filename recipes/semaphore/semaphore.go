@@ -3,7 +3,8 @@
 // InterProcessSemaphoreMutex.
 //
 // It needs the rights to create, read, write and delete below its path, and to create
-// any of its parents that are missing.
+// any of its parents that are missing. If it may read the path itself, it refuses to share
+// that with a lock or an election.
 package semaphore
 
 import (
@@ -22,7 +23,8 @@ import (
 //
 // Each contender obeys the smallest limit among itself and the Go clients ahead of it,
 // so the limit can be changed in a rolling deployment. Curator neither writes nor reads
-// a limit, and must be given the same one.
+// a limit, and must be given the same one. A contender with a fixed limit cannot know a
+// shared one, so it waits until those ahead of it from [NewShared] have gone.
 type Semaphore struct {
 	permits, gate *line.Line
 	limit         int
@@ -47,7 +49,7 @@ func WithPersistentDirectory() Option { return func(o *line.Options) { o.Persist
 // New returns the semaphore at path. It does no I/O; a bad path or limit fails the first call.
 func New(c *framework.Client, path string, limit int, opts ...Option) *Semaphore {
 	options := line.Apply(opts)
-	return &Semaphore{permits: line.New(c, path, "leases", options), gate: line.New(c, path, "locks", options), limit: limit}
+	return &Semaphore{permits: line.New(c, path, line.PermitsDir, options), gate: line.New(c, path, "locks", options), limit: limit}
 }
 
 // A Limit is a limit that can change, such as a count from package shared.
@@ -56,9 +58,15 @@ type Limit interface {
 	Limit() (int, <-chan struct{})
 }
 
+// A copiedLimit is a Limit that knows when it may be out of date, as shared.Count does.
+type copiedLimit interface {
+	Stale() (<-chan struct{}, error)
+}
+
 // NewShared returns a semaphore whose limit all clients take from one place, as Curator's
 // does from a SharedCount. Raising the limit admits waiters, and lowering it disturbs no
-// holder. A request above the present limit waits for it to rise.
+// holder. A request above the present limit waits for it to rise. With a shared.Count,
+// nobody is admitted while the count may be out of date, as it is just after a reconnect.
 func NewShared(c *framework.Client, path string, limit Limit, opts ...Option) *Semaphore {
 	s := New(c, path, 0, opts...)
 	s.shared = limit
@@ -103,6 +111,9 @@ func (s *Semaphore) acquire(ctx context.Context, n int, try bool) (*lease.Lease,
 	claim := line.Claim{Name: name, Kind: line.Permit, Try: try, Permits: n, Limit: s.limit, Gate: s.gate}
 	if s.shared != nil {
 		claim.SharedLimit = s.shared.Limit
+	}
+	if copied, ok := s.shared.(copiedLimit); ok {
+		claim.LimitStale = copied.Stale
 	}
 	if n < 1 || s.shared == nil && n > s.limit {
 		return nil, s.permits.Error(name, fmt.Errorf("%w: asked for %d of %d permits", zk.ErrBadArguments, n, s.currentLimit()))

@@ -69,3 +69,20 @@ func (c *Count) Limit() (int, <-chan struct{}) {
 	now, changed := c.current()
 	return int(now.Value), changed
 }
+
+// Stale returns nil while the copy is up to date with all that its client has heard. Otherwise,
+// as after a reconnect, it returns a channel that is closed once the node has been read again.
+// An error means that it never will be. A count that was closed is not stale. It does no I/O.
+func (c *Count) Stale() (<-chan struct{}, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch cause := context.Cause(c.life); {
+	case errors.Is(cause, ErrClosed):
+		return nil, nil
+	case cause != nil:
+		return nil, cause
+	case c.watcher != nil && c.session.Watching(c.watcher):
+		return nil, nil
+	}
+	return c.reread, nil
+}

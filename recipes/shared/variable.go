@@ -37,6 +37,11 @@ type Variable[T any] struct {
 	mu      sync.Mutex
 	state   cell.State
 	changed chan struct{} // closed and replaced when state is
+
+	// watcher has a watch in session that was set by the read which state reflects. It is nil during a read.
+	session *wire.Session
+	watcher *wire.Watcher
+	reread  chan struct{} // closed and replaced after each read, and when following ends
 }
 
 func start[T any](ctx context.Context, c *framework.Client, path string, seed T, codec codec[T], opts []Option) (*Variable[T], error) {
@@ -46,7 +51,7 @@ func start[T any](ctx context.Context, c *framework.Client, path string, seed T,
 	}
 	v := &Variable[T]{
 		codec: codec, cell: &cell.Cell{Ref: znode.New(c, path, o.acl)},
-		done: make(chan struct{}), changed: make(chan struct{}),
+		done: make(chan struct{}), changed: make(chan struct{}), reread: make(chan struct{}),
 	}
 	data := v.encode(seed)
 	sow := func(s cell.State) ([]byte, bool, error) { return data, !s.Exists, nil }
@@ -64,11 +69,13 @@ func start[T any](ctx context.Context, c *framework.Client, path string, seed T,
 	v.cell.Go(func(context.Context) { // Following ends by itself when the client is closed.
 		defer close(v.done)
 		v.end(v.cell.Follow(v.life, v.read))
+		v.endRead(nil, nil)
 	})
 	return v, nil
 }
 
 func (v *Variable[T]) read(s *wire.Session, w *wire.Watcher) error {
+	v.beginRead()
 	state, err := v.cell.State(s, s.ReadWatched(v.life, wire.Get, v.cell.Path, w))
 	if err == nil {
 		err = v.publish(state)
@@ -78,7 +85,23 @@ func (v *Variable[T]) read(s *wire.Session, w *wire.Watcher) error {
 	} else if err != nil {
 		return err
 	}
+	v.endRead(s, w)
 	return znode.ErrWait
+}
+
+// beginRead forgets the watcher, whose next watch is set before its reply has been published.
+func (v *Variable[T]) beginRead() {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.watcher = nil
+}
+
+func (v *Variable[T]) endRead(s *wire.Session, w *wire.Watcher) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.session, v.watcher = s, w
+	close(v.reread)
+	v.reread = make(chan struct{})
 }
 
 // publish adopts state if it is later than the copy. The watch and local writes race to

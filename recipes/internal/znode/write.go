@@ -104,17 +104,25 @@ func Insist(ctx context.Context, s *wire.Session, attempt func() error) error {
 // requests do not see it.
 func (r *Ref) Once(ctx context.Context, s *wire.Session, dir string, ops ...wire.Op) Outcome {
 	receipt := wire.Join(dir, wire.NewProtection()+"receipt")
+	done, err := s.AwaitReceipt(ctx, receipt)
+	if err != nil {
+		return Outcome{Err: err, Refused: -1}
+	}
 	o := Write(ctx, s, Witness{Path: receipt}, append(slices.Clip(ops), r.Create(receipt, nil, zk.FlagEphemeral))...)
 	if o.Err == nil || errors.Is(o.Err, framework.ErrOutcomeUnknown) {
-		r.discard(s, receipt)
+		r.discard(s, receipt, done)
+	} else {
+		done()
 	}
 	return o
 }
 
 // discard deletes a receipt without waiting, and costs no goroutine unless that fails.
-func (r *Ref) discard(s *wire.Session, receipt string) {
+// It calls done after the first attempt.
+func (r *Ref) discard(s *wire.Session, receipt string, done func()) {
 	call := wire.Atomic(Delete(receipt))
 	call.Done = func(reply *wire.Reply) {
+		done()
 		if Failure(reply) == nil {
 			return
 		}
