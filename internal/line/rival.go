@@ -95,7 +95,7 @@ func (t *ticket) checkForRivals() {
 	})
 }
 
-var errLookAgain = errors.New("a contender left while it was being read")
+var errLookAgain = errors.New("the lines have to be read again")
 
 // look returns wire.ErrStop if the ticket may go on, and nil if w will hear when to look again.
 func (c *rivalCheck) look(ctx context.Context, w *wire.Watcher) error {
@@ -127,8 +127,11 @@ func (c *rivalCheck) look(ctx context.Context, w *wire.Watcher) error {
 // compare finds out who came first, by the zxids that created the oldest rival, the first
 // in our line, and the ticket's own node.
 func (c *rivalCheck) compare(ctx context.Context, w *wire.Watcher, oldest, first *contender) error {
-	replies := c.session.Do(ctx,
-		&wire.Call{Op: wire.Op{Kind: wire.Exists, Path: wire.Join(c.rivalDir, oldest.name)}, Watch: true, Watcher: w},
+	readRival := &wire.Call{Op: wire.Op{Kind: wire.Exists, Path: wire.Join(c.rivalDir, oldest.name)}}
+	if c.rightful {
+		readRival.Watch, readRival.Watcher = true, w
+	}
+	replies := c.session.Do(ctx, readRival,
 		&wire.Call{Op: wire.Op{Kind: wire.Exists, Path: wire.Join(c.dir, first.name)}},
 		&wire.Call{Op: wire.Op{Kind: wire.Exists, Path: c.node}})
 	rival, head, own := replies[0], replies[1], replies[2]
@@ -143,13 +146,15 @@ func (c *rivalCheck) compare(ctx context.Context, w *wire.Watcher, oldest, first
 		return err
 	case own.Stat.Czxid < rival.Stat.Czxid:
 		return wire.ErrStop
-	case !c.rightful && rival.Stat.Czxid < head.Stat.Czxid:
+	case c.rightful:
+		return nil
+	case rival.Stat.Czxid < head.Stat.Czxid:
 		return c.refusal(oldest)
 	case c.try:
 		return lease.ErrBusy
 	}
 	c.rightful = true
-	return nil
+	return errLookAgain
 }
 
 func (c *rivalCheck) refusal(rival *contender) error {

@@ -21,6 +21,9 @@ const tolerance = time.Millisecond
 type Mark struct {
 	// suspended is an upper bound on the time that the machine had spent suspended.
 	suspended time.Duration
+
+	taken time.Time
+	wall  time.Duration // the wall clock's reading at that time
 }
 
 // The two clocks cannot be read at one instant. Now and Since read them in opposite orders,
@@ -28,17 +31,30 @@ type Mark struct {
 
 // Now returns a mark of the present.
 func Now() Mark {
+	now := time.Now()
 	awake := awakeClock()
-	return Mark{bootClock() + time.Duration(simulated.Load()) - awake}
+	return Mark{suspended: bootClock() + simulatedSuspend() - awake, taken: now, wall: wallClock(now)}
 }
 
 // Since reports whether the machine has been suspended since m was taken.
 func Since(m Mark) bool {
-	boot := bootClock() + time.Duration(simulated.Load())
+	// The wall clock runs through a suspend too, and takes no system call to read. It can
+	// also be set, so it serves only to rule a suspend out.
+	now := time.Now()
+	if (wallClock(now) - m.wall - now.Sub(m.taken)).Abs() <= tolerance {
+		return false
+	}
+	boot := bootClock() + simulatedSuspend()
 	return boot-awakeClock() > m.suspended+tolerance
 }
 
+func wallClock(now time.Time) time.Duration {
+	return time.Duration(now.UnixNano()) + simulatedSuspend()
+}
+
 var simulated atomic.Int64
+
+func simulatedSuspend() time.Duration { return time.Duration(simulated.Load()) }
 
 // Simulate is for tests. It makes the whole process believe that the machine has just
 // resumed from a suspend of length d.

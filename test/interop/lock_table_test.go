@@ -32,7 +32,6 @@ var tableWords = map[string][2]encounter{
 	"share":   {arrivalEnters, arrivalEnters},
 	"refused": {arrivalRefused, arrivalEnters},
 	"one way": {arrivalWaits, arrivalEnters},
-	"no":      {arrivalEnters, arrivalEnters},
 }
 
 // The table in the manual is the specification: every cell is tried in both directions,

@@ -55,7 +55,8 @@ func (a *Arrival) Reconsider(t testing.TB, wake func()) {
 
 func (a *Arrival) waits(t testing.TB) bool {
 	watches := slices.ContainsFunc(a.probe.relay.Traffic().Under(a.spec.Path), func(m zktest.Message) bool {
-		return m.Kind == zktest.KindReply && m.Watch && m.Code == 0
+		// A watch on the path itself is that of Docent's semaphore, which looks out for locks there.
+		return m.Kind == zktest.KindReply && m.Watch && m.Code == 0 && m.Path != a.spec.Path
 	})
 	// Curator's semaphore sets its watch before it knows whether it has to wait, so ask the JVM.
 	if watches && (a.spec.Recipe == CuratorSemaphore || a.spec.Recipe == CuratorSemaphoreMutex) {
