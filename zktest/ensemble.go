@@ -18,18 +18,6 @@ import (
 
 const ensembleSize = 3
 
-// An Isolation is a way to cut a member from the rest of its ensemble.
-type Isolation int
-
-const (
-	// Silently lets nothing pass either way, and tells neither side.
-	Silently Isolation = iota
-	// OneSided shows the others their links closing, while the member sees only
-	// silence. They elect a new leader at once, and a deposed one goes on
-	// answering its clients until its syncLimit runs out.
-	OneSided
-)
-
 // An Ensemble is three real servers that form one ZooKeeper service.
 type Ensemble struct {
 	members []*Server
@@ -204,50 +192,6 @@ func (e *Ensemble) Followers(ctx context.Context) ([]*Server, error) {
 		return nil, fmt.Errorf("zktest: the ensemble did not settle: %w", err)
 	}
 	return followers, nil
-}
-
-// Isolate cuts a member from the others until [Ensemble.Heal], while its
-// clients still reach it. It fails in an ensemble configured with reconfigEnabled
-// or sslQuorum, whose members have to talk to each other directly.
-func (e *Ensemble) Isolate(member *Server, how Isolation) error {
-	if !slices.Contains(e.members, member) {
-		return errors.New("zktest: isolate: the server is not a member of this ensemble")
-	}
-	if len(e.routes) == 0 {
-		return fmt.Errorf("zktest: isolate with reconfigEnabled or sslQuorum: %w", errors.ErrUnsupported)
-	}
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.isolated[member] = true
-	// All falls silent before anything closes, or the member could hear of the
-	// election that follows.
-	for _, r := range e.routes {
-		if r.from == member || r.to == member {
-			r.Silence(Both)
-		}
-	}
-	if how == OneSided {
-		for _, r := range e.routes {
-			switch member {
-			case r.from:
-				r.cutOff(ToServer)
-			case r.to:
-				r.cutOff(ToClient)
-			}
-		}
-	}
-	return nil
-}
-
-// Heal ends every isolation. To wait until the members have rejoined, call
-// [Ensemble.Followers].
-func (e *Ensemble) Heal() {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	clear(e.isolated)
-	for _, r := range e.routes {
-		r.Heal()
-	}
 }
 
 // Close kills the members and deletes their data.

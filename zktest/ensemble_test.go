@@ -141,3 +141,56 @@ func TestOneSidedIsolationLeavesTwoLeaders(t *testing.T) {
 	require.Eventually(t, func() bool { return strings.Contains(c.status(deposed), "Mode: follower") }, patience, 10*often)
 	c.requireHas(deposed, path)
 }
+
+func TestEachDirectionBetweenMembersStallsByItself(t *testing.T) {
+	t.Parallel()
+	c := cluster{zktest.StartEnsemble(t, zktest.WithConfig("syncLimit=1200")), t}
+	leader, followers := c.settled(2)
+	follower := followers[0]
+	require.ErrorContains(t, c.Stall(shared, leader), "not a member")
+	require.ErrorContains(t, c.Unstall(leader, leader), "itself")
+
+	// A connection answers in order, so one that waits for a write cannot also look.
+	atLeader, atFollower, writer := connect(t, leader.Addr()), connect(t, follower.Addr()), connect(t, follower.Addr())
+	has := func(conn *zk.Conn, path string) bool {
+		found, _, err := conn.Exists(path)
+		assert.NoError(t, err)
+		return found
+	}
+	arrives := func(conn *zk.Conn, path string) {
+		t.Helper()
+		require.Eventually(t, func() bool { return has(conn, path) }, patience, often)
+	}
+	staysAway := func(conn *zk.Conn, path string) {
+		t.Helper()
+		require.Never(t, func() bool { return has(conn, path) }, 200*time.Millisecond, often)
+	}
+	write := func(path string) <-chan error {
+		done := make(chan error, 1)
+		go func() { done <- create(writer, path) }()
+		return done
+	}
+	for _, conn := range []*zk.Conn{atLeader, atFollower, writer} {
+		require.True(t, has(conn, "/"))
+	}
+
+	require.NoError(t, c.Stall(leader, follower))
+	first := write("/first")
+	arrives(atLeader, "/first")
+	require.NoError(t, create(atLeader, "/first/child"))
+	staysAway(atFollower, "/first")
+
+	require.NoError(t, c.Stall(follower, leader))
+	require.NoError(t, c.Unstall(leader, follower))
+	require.NoError(t, <-first)
+	arrives(atFollower, "/first/child")
+	second := write("/second")
+	staysAway(atLeader, "/second")
+
+	require.NoError(t, c.Isolate(follower, zktest.Silently))
+	require.NoError(t, c.Unstall(follower, leader))
+	staysAway(atLeader, "/second")
+
+	c.Heal()
+	require.NoError(t, <-second)
+}

@@ -35,7 +35,7 @@ type TCPRelay struct {
 	accepted int
 	refusing bool
 	silent   Direction
-	healed   chan struct{} // closed and replaced by Heal
+	healed   chan struct{} // closed and replaced whenever a silence ends
 	delay    time.Duration
 }
 
@@ -124,7 +124,19 @@ func (r *TCPRelay) Silence(d Direction) {
 func (r *TCPRelay) Heal() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.silent, r.refusing = 0, false
+	r.refusing = false
+	r.openLocked(Both)
+}
+
+// open ends the silence in direction d alone.
+func (r *TCPRelay) open(d Direction) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.openLocked(d)
+}
+
+func (r *TCPRelay) openLocked(d Direction) {
+	r.silent &^= d
 	close(r.healed)
 	r.healed = make(chan struct{})
 }

@@ -107,6 +107,29 @@ func TestEnsembleOutlivesItsLeaders(t *testing.T) {
 	}
 }
 
+func TestStalledFollowerFallsBehindAndCatchesUp(t *testing.T) {
+	t.Parallel()
+	ctx := testkit.Context(t)
+	ensemble := zkcontainer.StartEnsemble(t, zktest.WithConfig("syncLimit=1200"))
+	followers, err := ensemble.Followers(ctx)
+	require.NoError(t, err)
+	leader, err := ensemble.Leader(ctx)
+	require.NoError(t, err)
+	reader := testkit.Connect(t, followers[0].Addr(), framework.WithSessionTimeout(time.Minute))
+	seen := func() bool {
+		exists, _, err := reader.Exists(ctx, "/news")
+		require.NoError(t, err)
+		return exists
+	}
+
+	require.NoError(t, ensemble.Stall(leader, followers[0]))
+	_, err = testkit.Connect(t, leader.Addr()).Create(ctx, "/news", nil)
+	require.NoError(t, err)
+	assert.False(t, seen())
+	require.NoError(t, ensemble.Unstall(leader, followers[0]))
+	testkit.Until(t, "the follower has caught up", seen)
+}
+
 func TestFailedStartSaysWhy(t *testing.T) {
 	t.Parallel()
 	_, err := zkcontainer.Run(t.Context(), zktest.WithConfig("tickTime=soon"))
