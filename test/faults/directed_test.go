@@ -36,6 +36,8 @@ func TestEnsemble(t *testing.T) {
 	}{
 		{"HolderOnIsolatedFollowerIsToldFirst", func(t *testing.T, q quorum) { toldFirst(t, q, q.followers[0], zktest.Silently) }},
 		{"HolderOnDeposedLeaderIsToldFirst", func(t *testing.T, q quorum) { toldFirst(t, q, q.leader, zktest.OneSided) }},
+		{"LockTakenInShortStallIsToldFirst", func(t *testing.T, q quorum) { toldFirstAfterStall(t, q, shortStall) }},
+		{"LockTakenInLongStallIsToldFirst", func(t *testing.T, q quorum) { toldFirstAfterStall(t, q, longStall) }},
 		{"LossOfQuorumSuspendsAndThenLoses", lossOfQuorumSuspendsAndThenLoses},
 		{"OneLeaderThroughRepeatedLossOfQuorum", oneLeaderThroughRepeatedLossOfQuorum},
 		{"RollingRestartCostsNothing", rollingRestartCostsNothing},
@@ -65,8 +67,7 @@ func toldFirst(t *testing.T, q quorum, member *zktest.Server, how zktest.Isolati
 		line.Grant(a, held, sessionOf(c))
 		return held
 	}
-	others := slices.DeleteFunc(q.Members(), func(m *zktest.Server) bool { return m == member })
-	rival, bystander := connect(t, longTimeout, others...), connect(t, longTimeout, member)
+	rival, bystander := connect(t, longTimeout, q.others(member)...), connect(t, longTimeout, member)
 
 	held := lock("holder", connect(t, timeout, member))
 	require.NoError(t, q.Isolate(member, how))

@@ -34,11 +34,33 @@ func settled(ctx context.Context, e *zktest.Ensemble) (quorum, error) {
 }
 
 func (q quorum) isolate(member *zktest.Server, how zktest.Isolation) error {
-	err := q.Isolate(member, how)
+	return q.cutOff(member, q.Isolate(member, how))
+}
+
+// stallFrom holds back all that member sends to the others.
+func (q quorum) stallFrom(member *zktest.Server) error {
+	others := q.others(member)
+	return q.cutOff(member, errors.Join(q.Stall(member, others[0]), q.Stall(member, others[1])))
+}
+
+// stallTo holds back all that the others send to member.
+func (q quorum) stallTo(member *zktest.Server) error {
+	others := q.others(member)
+	return q.cutOff(member, errors.Join(q.Stall(others[0], member), q.Stall(others[1], member)))
+}
+
+// cutOff passes on the outcome of breaking a member's links, and reports a success to
+// q.isolated. One broken direction is enough: either the leader hears nothing more of
+// the member's clients, or they cannot learn that it has.
+func (q quorum) cutOff(member *zktest.Server, err error) error {
 	if err == nil && q.isolated != nil {
 		q.isolated(member)
 	}
 	return err
+}
+
+func (q quorum) others(member *zktest.Server) []*zktest.Server {
+	return slices.DeleteFunc(q.Members(), func(m *zktest.Server) bool { return m == member })
 }
 
 // breakQuorum parts every member from the others. The leader sees its links close.
@@ -79,6 +101,10 @@ var ensembleFaults = []fault{
 		defer rest(ctx, 3*timeout/2)
 		return q.isolate(pick(d, q.followers), zktest.Silently)
 	}),
+	stallFollower("stall from the leader to a follower", quorum.stallTo),
+	stallFollower("stall from a follower to the leader", quorum.stallFrom),
+	lockInStall("lock taken in a short stall, and then a cut", timeout/16, shortStall),
+	lockInStall("lock taken in a long stall, and then a cut", timeout/2, longStall),
 	isolateLeader("leader isolated", zktest.Silently, 0),
 	// It goes on answering while its successor expires its clients' sessions.
 	isolateLeader("leader isolated, and only the followers told", zktest.OneSided, 5*timeout/4),
@@ -92,23 +118,28 @@ var ensembleFaults = []fault{
 	}),
 }
 
-// onEnsemble makes a fault that starts from a whole ensemble and lasts until it is whole again.
+// onEnsemble makes a fault that needs only the ensemble.
 func onEnsemble(name string, inject func(context.Context, quorum, dice) error) fault {
 	return fault{name, func(ctx context.Context, r *round, _ *site, d dice) error {
-		q, err := settled(ctx, r.ensemble)
-		if err != nil {
-			return err
-		}
-		var mends []func()
-		q.isolated = func(m *zktest.Server) { mends = append(mends, r.history.CutOff(r.tiedTo(m)...)) }
-		err = inject(ctx, q, d)
-		for _, mend := range mends {
-			mend()
-		}
-		q.Heal()
-		_, unsettled := settled(ctx, r.ensemble)
-		return errors.Join(err, unsettled)
+		return r.disturb(ctx, func(q quorum) error { return inject(ctx, q, d) })
 	}}
+}
+
+// disturb calls inject on a whole ensemble, and returns when it is whole again.
+func (r *round) disturb(ctx context.Context, inject func(quorum) error) error {
+	q, err := settled(ctx, r.ensemble)
+	if err != nil {
+		return err
+	}
+	var mends []func()
+	q.isolated = func(m *zktest.Server) { mends = append(mends, r.history.CutOff(r.tiedTo(m)...)) }
+	err = inject(q)
+	for _, mend := range mends {
+		mend()
+	}
+	q.Heal()
+	_, unsettled := settled(ctx, r.ensemble)
+	return errors.Join(err, unsettled)
 }
 
 // isolateLeader lasts until the others have elected a leader, and then for linger.
