@@ -24,7 +24,7 @@ func TestConnectStringsAsPeopleWriteThem(t *testing.T) {
 	for _, name := range []string{"a:2181", "b:2181", "[::1]:2181"} {
 		names.Store(name, testkit.Server(t).Addr())
 	}
-	for _, form := range []string{"a,b/app", "a/app,b/app", " a:2181 , B:2181/app/ ", "[::1]/app", "zk://a,b/app", "unknown,a,other/app"} {
+	for _, form := range []string{"a,b/app", "a/app,b/app", " a:2181 , B:2181/app/ ", "[::1]/app", "zk://a,b/app", "unknown,a,other/app", `["a/app", "b/app"]`} {
 		c := testkit.Connect(t, strings.ReplaceAll(form, "/app", root), framework.WithDialer(names.dial))
 		assert.True(t, exists(t, c, "/marker"), form)
 	}
@@ -32,9 +32,12 @@ func TestConnectStringsAsPeopleWriteThem(t *testing.T) {
 
 func TestBadSettingsFailAtOnce(t *testing.T) {
 	t.Parallel()
-	_, err := framework.New(" ")
+	nowhere := framework.WithDialer(new(resolver).dial)
+	_, err := framework.New(" ", nowhere)
 	assert.ErrorContains(t, err, "no server")
-	_, err = framework.New("a", framework.WithSessionTimeout(15))
+	_, err = framework.New("a/app b/app", nowhere)
+	assert.ErrorContains(t, err, "the chroot has a space")
+	_, err = framework.New("a", nowhere, framework.WithSessionTimeout(15))
 	assert.ErrorContains(t, err, "session timeout 15ns")
 }
 

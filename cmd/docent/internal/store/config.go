@@ -6,12 +6,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"net/url"
-	"strconv"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/docent-go/docent/framework"
 	"github.com/docent-go/docent/internal/wire"
@@ -56,27 +53,23 @@ type Config struct {
 
 	credentials
 	timeout   time.Duration
-	servers   string             // for ZooKeeper
+	servers   string             // for ZooKeeper, in the clean form, which is safe to show
 	options   []framework.Option // likewise
 	endpoints []*url.URL         // for the others, each with a port
 }
 
 // Check finds all that is wrong with the settings short of connecting. Its errors quote no secret.
 func (s Settings) Check() (c *Config, err error) {
-	c = &Config{Kind: ZooKeeper, timeout: s.SessionTimeout, servers: s.Server}
+	c = &Config{Kind: ZooKeeper, timeout: s.SessionTimeout}
 	if c.timeout < 100*time.Millisecond || c.timeout > 24*time.Hour {
 		return nil, fmt.Errorf("--session-timeout %v is not between 100ms and 24h", c.timeout)
 	}
-	if strings.Contains(s.Server, "?") {
-		return nil, errors.New("the server's address takes no parameters; in a password, write ? as %3F")
-	}
-	scheme, _, _ := strings.Cut(strings.ToLower(strings.TrimSpace(s.Server)), "://")
-	switch {
-	case !strings.Contains(s.Server, "://"):
-	case scheme == "redis" || scheme == "rediss":
+	scheme := schemeOf(s.Server)
+	switch scheme {
+	case "redis", "rediss":
 		c.Kind = Redis
 		c.endpoints, err = parseEndpoints(s.Server, scheme, "6379")
-	case scheme == "etcd":
+	case "etcd":
 		c.Kind = Etcd
 		c.endpoints, err = parseEndpoints(s.Server, scheme, "2379")
 	}
@@ -116,6 +109,10 @@ func (c *Config) Path(text string) (string, error) {
 		}
 		return path, nil
 	}
+	// A server's address in the path's place is not quoted, since it may hold a password.
+	if !strings.HasPrefix(strings.TrimSpace(text), "/") && strings.ContainsAny(text, ":@=") {
+		return "", errors.New("the path must start with /; give servers by --server or DOCENT_SERVER")
+	}
 	path, err := wire.CleanPath(text)
 	if strings.HasSuffix(path, " ") {
 		path += "/" // This is how the recipes tell a name that ends in a space from a slip.
@@ -136,37 +133,4 @@ func (c *Config) Open(ctx context.Context) (Store, error) {
 		return c.openEtcd(ctx)
 	}
 	return c.openZooKeeper(ctx)
-}
-
-// parseEndpoints reads a list of URLs, of which only the first needs its scheme.
-func parseEndpoints(list, scheme, port string) (endpoints []*url.URL, err error) {
-	for i, item := range strings.FieldsFunc(list, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }) {
-		if !strings.Contains(item, "://") {
-			item = scheme + "://" + item
-		}
-		u, err := url.Parse(item)
-		// What follows an unescaped / or # of a password must not be taken for an address, nor shown.
-		if err != nil || u.Hostname() == "" || u.Fragment != "" || strings.Contains(u.Path, "@") {
-			hint := ""
-			if strings.Contains(list, "@") {
-				hint = "; in a password, write all but letters and digits as %XX"
-			}
-			return nil, fmt.Errorf("server %d is not of the form %s://host:port%s", i+1, scheme, hint)
-		}
-		if family := strings.NewReplacer("rediss", "redis"); family.Replace(u.Scheme) != family.Replace(scheme) {
-			return nil, fmt.Errorf("server %d is not a %s:// server, as the first is", i+1, scheme)
-		}
-		given := u.Port()
-		if given == "" {
-			given = port
-		}
-		number, err := strconv.ParseUint(given, 10, 16)
-		if err != nil || number == 0 {
-			return nil, fmt.Errorf("server %d has no valid port", i+1)
-		}
-		u.Host = net.JoinHostPort(strings.ToLower(u.Hostname()), strconv.FormatUint(number, 10))
-		u.Path = strings.TrimRight(u.Path, "/")
-		endpoints = append(endpoints, u)
-	}
-	return endpoints, nil
 }

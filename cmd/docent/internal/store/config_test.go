@@ -14,6 +14,13 @@ func TestAddressesAsPeopleTypeThem(t *testing.T) {
 		" REDIS://Cache/ ":                {"redis://cache:6379"},
 		"redis://a:1/2, rediss://b ,c:3,": {"redis://a:1/2", "rediss://b:6379", "redis://c:3"},
 		"etcd://[::1],b:02379":            {"etcd://[::1]:2379", "etcd://b:2379"},
+
+		"\ufeff\"redis://a/1\"\r\n":       {"redis://a:6379/1"},
+		`["etcd://a:1", "etcd://b:2"]`:    {"etcd://a:1", "etcd://b:2"},
+		"- etcd://a:1 # old\n- b:2":       {"etcd://a:1", "etcd://b:2"},
+		"etcd://a:1;b:2;":                 {"etcd://a:1", "etcd://b:2"},
+		"etcd://u:p@a:1,u:p@b:2":          {"etcd://u:p@a:1", "etcd://u:p@b:2"},
+		"redis://:p;=@q@a;redis://:r@b/1": {"redis://:p;=%40q@a:6379", "redis://:r@b:6379/1"},
 	} {
 		c, err := Settings{Server: text, SessionTimeout: time.Second}.Check()
 		require.NoError(t, err, text)
@@ -42,7 +49,18 @@ func TestMistakesAreNamedAndSecretsAreNot(t *testing.T) {
 		{Settings{Server: "redis://:hunter2/x@a"}, "%XX"},
 		{Settings{Server: "redis://:hunter2#x@a"}, "%XX"},
 		{Settings{Server: "redis://:hunter2%@a"}, "%XX"},
-		{Settings{Server: "redis://alice:12,hunter2@a"}, "needs a password"},
+		{Settings{Server: "redis://alice:12,hunter2@a"}, "rest of a password"},
+		{Settings{Server: "redis://:p@hunter2,x:y@a"}, "rest of a password"},
+		{Settings{Server: "etcd://alice:p@hunter2 #x@a"}, "%XX"},
+		{Settings{Server: "redis://:hunter2?@a"}, "%XX"},
+		{Settings{Server: "redis://a:6379,password=hunter2"}, "server 2 takes no parameters"},
+		{Settings{Server: "redis://a;password=hunter2"}, "server 2 takes no parameters"},
+		{Settings{Server: "redis://alice:hunter2"}, "not of the form"},
+		{Settings{Server: "redis://a,hunter2!"}, "server 2 is not host"},
+		{Settings{Server: "redis://hunter2@a"}, "needs a password"},
+		{Settings{Server: "a/app?password=hunter2"}, "no parameters"},
+		{Settings{Server: "alice:hunter2"}, "no valid port"},
+		{Settings{Server: "a/app b/app"}, "the chroot has a space"},
 		{Settings{Server: "alice:hunter2/x@a"}, "no credentials"},
 		{Settings{Server: "a", User: "alice:hunter2"}, "a name alone"},
 		{Settings{Server: "a", User: "alice", PasswordFile: "hunter2"}, "no such file"},
@@ -61,6 +79,37 @@ func TestMistakesAreNamedAndSecretsAreNot(t *testing.T) {
 			assert.NotContains(t, err.Error(), "hunter2")
 		}
 	}
+}
+
+// A password with any two separators in it is read whole or refused. No part of it becomes a server.
+func TestNoPartOfAPasswordIsDialled(t *testing.T) {
+	marks := []string{"", ",", " ", ";", "\n", "/", "@", ":", "#", " #", "?", `"`, "'", "[", "]", "=", ":1,", "@x,"}
+	for _, start := range []string{"redis://:", "redis://alice:", "etcd://alice:"} {
+		for _, first := range marks {
+			for _, second := range marks {
+				password := "12" + first + "hunter" + second + "two"
+				c, err := Settings{Server: start + password + "@a:1", Password: "other", SessionTimeout: time.Second}.Check()
+				if err != nil {
+					require.NotContains(t, err.Error(), "hunter")
+					continue
+				}
+				require.Len(t, c.endpoints, 1, password)
+				_, got := c.at(c.endpoints[0])
+				require.Equal(t, password, got)
+				require.Equal(t, "a:1", c.endpoints[0].Host)
+			}
+		}
+	}
+}
+
+func TestOnlyTheCleanAddressIsKeptToShow(t *testing.T) {
+	c, err := Settings{Server: `"zk://a, b/app" # password hunter2`, SessionTimeout: time.Second}.Check()
+	require.NoError(t, err)
+	assert.Equal(t, "a:2181,b:2181/app", c.servers)
+
+	_, err = c.Path("zk://alice:hunter2@a/app")
+	require.ErrorContains(t, err, "--server")
+	assert.NotContains(t, err.Error(), "hunter2")
 }
 
 func TestACLEntries(t *testing.T) {

@@ -43,9 +43,11 @@ func (c *Config) checkZooKeeper(s Settings) error {
 	if strings.Contains(s.Server, "@") {
 		return errors.New("a ZooKeeper address takes no credentials; use --user, and " + PasswordAdvice)
 	}
-	if _, _, err := wire.ParseServers(s.Server); err != nil {
+	servers, chroot, err := wire.ParseServers(s.Server)
+	if err != nil {
 		return err
 	}
+	c.servers = strings.Join(servers, ",") + chroot
 	if err := paired(c.user, c.password); err != nil {
 		return err
 	}
