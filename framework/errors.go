@@ -3,6 +3,9 @@ package framework
 import (
 	"errors"
 	"strconv"
+	"strings"
+
+	"github.com/go-zookeeper/zk"
 
 	"github.com/docent-go/docent/internal/wire"
 )
@@ -21,6 +24,10 @@ var (
 	ErrTooLarge = wire.ErrTooLarge
 )
 
+// noAuthAdvice explains zk.ErrNoAuth, whose own text is only "not authenticated".
+const noAuthAdvice = ": an ACL does not admit this client; nodes created with a login are private to it, " +
+	"so check the user and password or the certificate, or have their creator admit others by the WithACL option"
+
 // An Error is the failure of an operation or a recipe.
 type Error struct {
 	Op   string
@@ -29,8 +36,14 @@ type Error struct {
 }
 
 func (e *Error) Error() string {
-	return "docent: " + e.Op + " " + strconv.Quote(e.Path) + ": " + e.Err.Error()
+	text := "docent: " + e.Op + " " + strconv.Quote(e.Path) + ": " + e.Err.Error()
+	// A recipe's error may wrap an operation's, which has the advice already.
+	if errors.Is(e.Err, zk.ErrNoAuth) && !strings.Contains(text, noAuthAdvice) {
+		text += noAuthAdvice
+	}
+	return text
 }
+
 func (e *Error) Unwrap() error { return e.Err }
 
 func opError(op, path string, err error) error {

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/go-zookeeper/zk"
+
 	"github.com/docent-go/docent/framework/sasl"
 	"github.com/docent-go/docent/internal/wire"
 	"github.com/docent-go/docent/retry"
@@ -32,6 +34,9 @@ func configure(opts []Option) (*config, error) {
 	for _, opt := range opts {
 		opt(c)
 	}
+	if c.acl == nil && c.logsIn() {
+		WithACL(zk.AuthACL(zk.PermAll)...)(c)
+	}
 	switch {
 	case c.SessionTimeout < 100*time.Millisecond || c.SessionTimeout > 24*time.Hour:
 		return nil, fmt.Errorf("session timeout %v is not between 100ms and 24h", c.SessionTimeout)
@@ -41,6 +46,12 @@ func configure(opts []Option) (*config, error) {
 		return nil, errors.New("the retry policy is nil")
 	}
 	return c, nil
+}
+
+// logsIn reports whether the server is sure to know the client by an identity. Other
+// schemes, such as "ip", may give none, and then it would refuse to create a private node.
+func (c *config) logsIn() bool {
+	return c.SASL != nil || slices.ContainsFunc(c.Credentials, func(c wire.Credential) bool { return c.Scheme == "digest" })
 }
 
 // WithSessionTimeout sets the timeout to ask for; the default is 15 s. It is how
@@ -58,19 +69,21 @@ func WithRetryPolicy(policy retry.Policy) Option {
 	return func(c *config) { c.policy = policy }
 }
 
-// WithDigestAuth presents a user name and password on every connection.
+// WithDigestAuth presents a user name and password on every connection. New nodes are
+// then private to that identity; see [WithACL].
 func WithDigestAuth(user, password string) Option {
 	return WithAuth("digest", []byte(user+":"+password))
 }
 
 // WithAuth presents a credential of any scheme on every connection. It may be given
-// more than once.
+// more than once. The scheme "digest" makes new nodes private, as [WithDigestAuth] does.
 func WithAuth(scheme string, secret []byte) Option {
 	credential := wire.Credential{Scheme: scheme, Secret: slices.Clone(secret)}
 	return func(c *config) { c.Credentials = append(c.Credentials, credential) }
 }
 
 // WithSASL authenticates every connection by a mechanism such as [sasl.DigestMD5].
+// New nodes are then private to that identity; see [WithACL].
 func WithSASL(mechanism sasl.Mechanism) Option {
 	return func(c *config) { c.SASL = mechanism.Authenticate }
 }
@@ -79,16 +92,20 @@ func WithSASL(mechanism sasl.Mechanism) Option {
 // uses those that a reconfiguration adds to the ensemble, once it has reached them.
 func WithFixedServers() Option { return func(c *config) { c.Fixed = true } }
 
-// WithACL sets the ACL of every node that the client creates, parents included. The
-// default, as in Curator, gives anyone all rights.
+// WithACL sets the ACL of every node that the client creates, parents included.
+// With no entries it selects the default, which gives all rights to the client's own
+// identity if it has a digest or SASL login, and otherwise to anyone.
 func WithACL(acl ...ACL) Option {
+	if len(acl) == 0 {
+		return WithACLFunc(nil)
+	}
 	acl = slices.Clone(acl)
 	return WithACLFunc(func(string) []ACL { return acl })
 }
 
 // WithACLFunc chooses the ACL of each new node, parents included, by its path. The
 // path has the namespace but not the chroot, nor a sequence number. An empty result
-// gives anyone all rights. The function must not block or use the client.
+// gives anyone all rights, even with a login. The function must not block or use the client.
 func WithACLFunc(acl func(path string) []ACL) Option {
 	return func(c *config) { c.acl = acl }
 }

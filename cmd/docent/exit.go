@@ -92,10 +92,7 @@ func classify(err error) *exitError {
 }
 
 func explainDenial(err error) error {
-	switch {
-	case errors.Is(err, zk.ErrNoAuth):
-		return fmt.Errorf("%w: its ACL, or a parent's, does not admit you; check the user and password or the certificate, and the --acl of whoever created it", err)
-	case errors.Is(err, zk.ErrInvalidACL):
+	if errors.Is(err, zk.ErrInvalidACL) {
 		return fmt.Errorf("%w: check --acl; a private node needs a server that knows who you are", err)
 	}
 	return err
@@ -106,6 +103,7 @@ var inFlags = strings.NewReplacer(
 	"docent: ", "", "zk: ", "", "lease: lost", "lock lost", "lease: store unavailable", "server unreachable",
 	"lease: ", "", "context deadline exceeded", "timed out", "\n", "; ",
 	"the WithKazoo option on every Go client", "--kazoo for every user", "the election's WithSelectorLayout option", "--selector",
+	"the WithACL option", "--acl",
 )
 
 // conclude says what went wrong, and returns the exit status.

@@ -63,17 +63,22 @@ func (c *Config) checkZooKeeper(s Settings) error {
 	if c.tls != nil {
 		c.options = append(c.options, framework.WithTLS(c.tls))
 	}
-	acl, err := parseACL(s.ACL, c.user != "" || c.tls != nil && len(c.tls.Certificates) > 0)
+	certified := c.tls != nil && len(c.tls.Certificates) > 0
+	acl, err := parseACL(s.ACL, certified || c.user != "")
+	// The client makes nodes private to a login by itself. The command does so for a certificate too.
+	if len(acl) == 0 && certified {
+		acl = zk.AuthACL(zk.PermAll)
+	}
 	c.options = append(c.options, framework.WithACL(acl...))
 	return err
 }
 
 // parseACL reads --acl: entries separated by semicolons, since an X.509 name has commas.
+// No entries leave the choice to the client.
 func parseACL(text string, identified bool) (acl []framework.ACL, err error) {
-	if text = strings.Trim(text, "; "); text == "" {
-		if text = "open"; identified {
-			text = "private"
-		}
+	text = strings.Trim(text, "; ")
+	if text == "" {
+		return nil, nil
 	}
 	for entry := range strings.SplitSeq(text, ";") {
 		entry = strings.TrimSpace(entry)
