@@ -78,6 +78,7 @@ var (
 
 func trapFaults() []fault {
 	faults := append(slices.Clone(lineTraps),
+		dropReply("keep-alive sync", zktest.Is(zktest.OpPing)),
 		dropReply("renewal", transaction(zktest.OpCheck)),
 		dropReply("guarded write", guarded),
 		fault{"dropped reply: handshake", func(ctx context.Context, _ *round, s *site, _ dice) error {
