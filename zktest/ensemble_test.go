@@ -163,7 +163,9 @@ func TestEachDirectionBetweenMembersStallsByItself(t *testing.T) {
 	}
 	staysAway := func(conn *zk.Conn, path string) {
 		t.Helper()
-		require.Never(t, func() bool { return has(conn, path) }, 200*time.Millisecond, often)
+		for until := time.Now().Add(200 * time.Millisecond); time.Now().Before(until); time.Sleep(often) {
+			require.False(t, has(conn, path), path)
+		}
 	}
 	write := func(path string) <-chan error {
 		done := make(chan error, 1)

@@ -54,7 +54,7 @@ type Config struct {
 	credentials
 	timeout   time.Duration
 	servers   string             // for ZooKeeper, in the clean form, which is safe to show
-	options   []framework.Option // likewise
+	options   []framework.Option // for ZooKeeper
 	endpoints []*url.URL         // for the others, each with a port
 }
 
