@@ -22,7 +22,7 @@ func SplitList(text string) []string {
 	var items []string
 	for item := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || r == '\n' }) {
 		item = Unquote(strings.TrimPrefix(strings.TrimSpace(item), "- "))
-		if item != "" {
+		if item != "" && item != "---" {
 			items = append(items, item)
 		}
 	}

@@ -46,7 +46,7 @@ var connectStrings = [][2]string{
 	{"[\n  'a:1',\n  'b:2',\n]", "a:1,b:2"},
 	{"[a:1 b:2]", "a:1,b:2"},
 	{"[[::1]:1, b]", "[::1]:1,b:2181"},
-	{"- a:1\n- \"b:2\"\n", "a:1,b:2"},
+	{"---\n- a:1\n- \"b:2\"\n", "a:1,b:2"},
 
 	{"zk://a:1 # production, see http://wiki/zk", "a:1"},
 	{"# old:1/old\na:1, # first\nb:2/app\n# end", "a:1,b:2/app"},
