@@ -13,7 +13,6 @@ import (
 
 	"github.com/docent-go/docent/framework"
 	"github.com/docent-go/docent/internal/testkit"
-	"github.com/docent-go/docent/internal/wire"
 	"github.com/docent-go/docent/lease"
 	"github.com/docent-go/docent/recipes/mutex"
 	"github.com/docent-go/docent/recipes/queue"
@@ -37,7 +36,7 @@ func fillBudget(t *testing.T, c *framework.Client) (paths []string) {
 	for range 2 * nodesInBudget {
 		path, err := c.Create(testkit.Context(t), bigNode(), nil, framework.Ephemeral(), framework.Sequential())
 		if err != nil {
-			require.ErrorIs(t, err, wire.ErrEphemeralLimit)
+			require.ErrorIs(t, err, framework.ErrEphemeralLimit)
 			break
 		}
 		paths = append(paths, path)

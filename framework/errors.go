@@ -22,6 +22,10 @@ var (
 	ErrClosed = wire.ErrClosed
 	// ErrTooLarge means that a request was refused unsent; see [WithMaxRequestSize].
 	ErrTooLarge = wire.ErrTooLarge
+	// ErrEphemeralLimit means that ephemeral nodes were not created, because the paths of all
+	// of a session's must fit in one request; see [WithMaxRequestSize]. With many more, the
+	// end of the session would stop the servers.
+	ErrEphemeralLimit = wire.ErrEphemeralLimit
 )
 
 // noAuthAdvice explains zk.ErrNoAuth, whose own text is only "not authenticated".

@@ -133,6 +133,9 @@ func WithLogger(logger *slog.Logger) Option {
 
 // WithMaxRequestSize sets the size above which a request is refused unsent. It must
 // not exceed the servers' jute.maxbuffer, whose default of 1,048,575 it shares.
+//
+// It is also how many bytes the paths of a session's ephemeral nodes may take in all,
+// except that this limit is never under 80 KiB.
 func WithMaxRequestSize(bytes int) Option {
 	return func(c *config) { c.MaxRequest = bytes }
 }

@@ -18,6 +18,9 @@ import (
 //   - Otherwise the rank is one more than the number of leases that the caller holds. Whoever
 //     holds most can always go on, and will give room back.
 
+// mostDepth bounds the ranks. Beyond it their ceilings would differ by less than a node.
+const mostDepth = 32
+
 // backlogs is what an engine knows of the tickets that wait for room.
 type backlogs struct {
 	ranks        []*list.List // of the views with a backlog, in order of arrival
@@ -64,7 +67,7 @@ func (e *engine) reserve(t *ticket, rank int) bool {
 
 // reserveOrQueue gives a new ticket its room or a place in the backlog, or else refuses it.
 func (e *engine) reserveOrQueue(t *ticket) error {
-	v, depth := t.view, lease.Depth(t.ctx)
+	v, depth := t.view, min(lease.Depth(t.ctx), mostDepth)
 	// The caller's own permits stay for as long as it waits.
 	_, own := t.line.held(t.ctx)
 	if ceiling := e.session.WaitersCeiling(); own+t.size > ceiling {

@@ -15,7 +15,6 @@ import (
 
 	"github.com/docent-go/docent/framework"
 	"github.com/docent-go/docent/internal/testkit"
-	"github.com/docent-go/docent/internal/wire"
 	"github.com/docent-go/docent/lease"
 	"github.com/docent-go/docent/recipes/counter"
 	"github.com/docent-go/docent/recipes/mutex"
@@ -65,7 +64,7 @@ func TestAServerRestartsAfterASessionThatUsedAllItsBudget(t *testing.T) {
 	for i := 0; i < 200 && err == nil; i++ {
 		_, err = c.Create(t.Context(), fmt.Sprint(path, i), nil, framework.Ephemeral())
 	}
-	assert.ErrorIs(t, err, wire.ErrEphemeralLimit)
+	assert.ErrorIs(t, err, framework.ErrEphemeralLimit)
 	require.NoError(t, c.Close())
 	require.NoError(t, server.Restart())
 }
@@ -144,7 +143,7 @@ func TestALockWaitsForRoomAndSaysSoIfItGivesUp(t *testing.T) {
 	defer cancel()
 	_, err := lock.Lock(ctx)
 	assert.ErrorIs(t, err, context.DeadlineExceeded)
-	assert.ErrorIs(t, err, wire.ErrEphemeralLimit)
+	assert.ErrorIs(t, err, framework.ErrEphemeralLimit)
 	assert.ErrorContains(t, err, strconv.Itoa(smallBudget))
 
 	waiter := ask(t, lock.Lock)
@@ -202,15 +201,15 @@ func TestPermitsThatCanNeverFitAreRefusedAtOnce(t *testing.T) {
 	c := tight(t)
 	sem := semaphore.New(c, longPath(), 1000)
 	_, err := sem.Acquire(testkit.Context(t), 72)
-	assert.ErrorIs(t, err, wire.ErrEphemeralLimit)
+	assert.ErrorIs(t, err, framework.ErrEphemeralLimit)
 	assert.ErrorContains(t, err, strconv.Itoa(smallBudget))
 
 	held, err := sem.Acquire(testkit.Context(t), 40)
 	require.NoError(t, err)
 	_, err = sem.Acquire(held.Context(), 40)
-	assert.ErrorIs(t, err, wire.ErrEphemeralLimit, "it would wait for its own permits")
+	assert.ErrorIs(t, err, framework.ErrEphemeralLimit, "it would wait for its own permits")
 	_, err = sem.TryAcquire(t.Context(), 40)
-	assert.ErrorIs(t, err, wire.ErrEphemeralLimit)
+	assert.ErrorIs(t, err, framework.ErrEphemeralLimit)
 
 	large := ask(t, sem.Locker(40).Lock)
 	ask(t, mutex.New(c, longPath()).Lock).Must(t)
