@@ -194,7 +194,8 @@ func (w *world) clientReceives(m message) {
 		w.note([...]string{leader: "the client is connected to the leader", learner: "the client is connected to the learner"}[w.server])
 		c.dialling = false
 		c.tracker.Connect(c.dialled, timeout)
-		if c.stake != Nothing {
+		// A write with nothing at stake lets a later hand-over meet a deadline of any age.
+		if c.stake != Nothing || w.outages {
 			w.renew()
 		}
 		if c.locking {

@@ -95,6 +95,23 @@ func TestNoPatternOfReadsCostsMoreWritesOrMuchOfTheDeadline(t *testing.T) {
 	}
 }
 
+func TestASyncReportsOnlyWhatHadAgedWhenItWasSent(t *testing.T) {
+	s := connect(liveness.Held)
+	deadline := s.Deadline()
+	s.now = s.now.Add(timeout / 10)
+	s.ask(liveness.Server, liveness.Held)
+	sync := s.Send(s.now)
+	s.now = s.now.Add(timeout / 3) // The Sync's answer is held up, and the read ages meanwhile.
+	read := s.Send(s.now)
+	s.Answer(s.now, sync, liveness.Leader, liveness.Held)
+	s.Answer(s.now, read, liveness.Server, liveness.Held)
+	s.ask(liveness.Quorum, liveness.Held)
+	assert.Equal(t, deadline, s.Deadline())
+
+	s.ask(liveness.Quorum, liveness.Held)
+	assert.True(t, s.Deadline().After(deadline))
+}
+
 func TestAPassedDeadlineStaysPassed(t *testing.T) {
 	s := connect(liveness.Held)
 	s.run(timeout + timeout/10)
