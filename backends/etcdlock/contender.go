@@ -48,7 +48,7 @@ func (c *contender) Try(ctx context.Context) (int64, error) {
 			return 0, c.classify(err)
 		case placed && c.ahead != nil:
 			return 0, lease.ErrBusy
-		case placed && time.Until(c.ValidUntil()) > c.engine.TTL/2:
+		case placed && c.ses.fresh():
 			return c.created, nil
 		case placed:
 			// The key may be about to expire. Renew, then see if it is still there.
@@ -171,49 +171,6 @@ func (c *contender) Wait(ctx context.Context) error {
 func (c *contender) ValidUntil() time.Time { return c.ses.validUntil() }
 
 func (c *contender) Keep(ctx context.Context) error { return c.awaitDelete(ctx, c.key, c.created) }
-
-// awaitDelete returns errKeyDeleted when the key created at that revision is gone.
-// It also returns when ctx or the session ends.
-func (c *contender) awaitDelete(ctx context.Context, key string, created int64) error {
-	// Watches with the same metadata share a stream, so the caller's stays out.
-	watch, cancel := context.WithCancel(clientv3.WithRequireLeader(c.ses.alive))
-	defer cancel()
-	defer context.AfterFunc(ctx, cancel)()
-	for failures := 0; !c.watchDelete(watch, key, created); failures++ {
-		if c.engine.Pause(watch, failures) {
-			continue
-		}
-		if c.engine.Open().Err() != nil {
-			return ErrClosed
-		}
-		return errExpired
-	}
-	return errKeyDeleted
-}
-
-// watchDelete watches from the present and then reads. A watch from a past
-// revision would need no read, but etcd serves those only every 100 ms.
-func (c *contender) watchDelete(ctx context.Context, key string, created int64) (deleted bool) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	for resp := range c.client.Watch(ctx, key, clientv3.WithCreatedNotify(), clientv3.WithFilterPut()) {
-		for _, event := range resp.Events {
-			// A member that lags may still report an earlier key of that name.
-			if event.Kv.ModRevision > created {
-				return true
-			}
-		}
-		if resp.Created {
-			read, cancel := context.WithTimeout(ctx, c.engine.Timeout)
-			now, err := c.client.Get(read, key)
-			cancel()
-			if err != nil || len(now.Kvs) == 0 || now.Kvs[0].CreateRevision != created {
-				return err == nil
-			}
-		}
-	}
-	return false
-}
 
 func (c *contender) Leave() <-chan error {
 	left := make(chan error, 1)

@@ -53,6 +53,7 @@ type Store struct {
 
 	current  atomic.Pointer[session]
 	granting chan struct{} // held while a session is being made
+	stream   atomic.Int64  // numbers the gRPC stream on which new watches go
 }
 
 // New returns a store on client. It does no I/O; a bad argument fails the first

@@ -2,10 +2,15 @@ package etcdlock_test
 
 import (
 	"bufio"
+	"bytes"
 	"context"
+	"errors"
+	"io"
+	"net/http"
 	"os"
 	"os/exec"
 	"path"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -13,10 +18,12 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/client/v3/concurrency"
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/metadata"
 
 	"github.com/docent-go/docent/backends/etcdlock"
 	"github.com/docent-go/docent/internal/storetest"
@@ -229,10 +236,9 @@ func TestSharesANameWithConcurrencyMutexWithOrWithoutASlash(t *testing.T) {
 	}
 }
 
-func TestUserNeedsRightsToThePrefixAlone(t *testing.T) {
-	server := storetest.StartEtcd(t, "--bcrypt-cost", "4")
-	s := siteOn(t, server)
-	must := func(_ any, err error) { require.NoError(t, err) }
+// logIn turns authentication on, and returns a client of a user with rights to the lock's prefix alone.
+func (s *site) logIn() *clientv3.Client {
+	must := func(_ any, err error) { require.NoError(s, err) }
 	for _, user := range []string{"root", "app"} {
 		must(s.direct.RoleAdd(s.ctx, user))
 		must(s.direct.UserAdd(s.ctx, user, "secret"))
@@ -240,12 +246,17 @@ func TestUserNeedsRightsToThePrefixAlone(t *testing.T) {
 	}
 	must(s.direct.RoleGrantPermission(s.ctx, "app", s.name+"/", clientv3.GetPrefixRangeEnd(s.name+"/"), clientv3.PermissionType(clientv3.PermReadWrite)))
 	must(s.direct.AuthEnable(s.ctx))
-	app, err := clientv3.New(clientv3.Config{Endpoints: []string{server.Addr()}, Username: "app", Password: "secret", Logger: zap.NewNop()})
-	require.NoError(t, err)
-	t.Cleanup(func() { _ = app.Close() })
-	store := s.store(app, etcdlock.WithTTL(10*time.Second))
+	app, err := clientv3.New(clientv3.Config{Endpoints: s.direct.Endpoints(), Username: "app", Password: "secret", Logger: zap.NewNop()})
+	require.NoError(s, err)
+	s.Cleanup(func() { _ = app.Close() })
+	return app
+}
 
-	_, err = store.Mutex("/forbidden").Lock(s.ctx)
+func TestUserNeedsRightsToThePrefixAlone(t *testing.T) {
+	s := siteOn(t, storetest.StartEtcd(t, "--bcrypt-cost", "4"))
+	store := s.store(s.logIn(), etcdlock.WithTTL(10*time.Second))
+
+	_, err := store.Mutex("/forbidden").Lock(s.ctx)
 	require.ErrorContains(t, err, "permission denied")
 	require.NotErrorIs(t, err, lease.ErrUnavailable)
 
@@ -253,6 +264,45 @@ func TestUserNeedsRightsToThePrefixAlone(t *testing.T) {
 	deadline := l.ValidUntil()
 	testkit.Until(t, "it is renewed", func() bool { return !l.ValidUntil().Equal(deadline) })
 	require.NoError(t, l.Release(s.ctx))
+}
+
+func TestWatchesOutliveTheTokenOfTheirStream(t *testing.T) {
+	key := filepath.Join(t.TempDir(), "key")
+	require.NoError(t, os.WriteFile(key, []byte("a key for this test"), 0o600))
+	s := siteOn(t, storetest.StartEtcd(t, "--bcrypt-cost", "4", "--auth-token", "jwt,sign-method=HS256,ttl=5s,priv-key="+key))
+	app := s.logIn()
+	// Each renewal logs in. etcd 3.4 refuses that once the client's latest token has expired.
+	store := s.store(app, etcdlock.WithTTL(5*time.Second))
+
+	other := s.name + "/other"
+	s.lock(store.Mutex(other)) // Its watch keeps the stream open.
+	s.untilWatching()
+	// A token from after that expires no sooner than the stream's.
+	later, err := app.Authenticate(s.ctx, "app", "secret")
+	require.NoError(t, err)
+	withToken := metadata.AppendToOutgoingContext(s.ctx, rpctypes.TokenFieldNameGRPC, later.Token)
+	testkit.Until(t, "the token has expired", func() bool {
+		_, err := s.direct.Get(withToken, other)
+		return errors.Is(err, rpctypes.ErrInvalidAuthToken)
+	})
+
+	l := s.lock(store.Mutex(s.name))
+	_, err = app.Delete(s.ctx, s.name+"//", clientv3.WithPrefix())
+	require.NoError(t, err)
+	testkit.Receive(t, l.Context().Done())
+	require.ErrorContains(t, context.Cause(l.Context()), "deleted")
+}
+
+// untilWatching waits until the server has a watcher.
+func (s *site) untilWatching() {
+	testkit.Until(s, "a watch is in place", func() bool {
+		resp, err := http.Get("http://" + s.direct.Endpoints()[0] + "/metrics")
+		require.NoError(s, err)
+		defer resp.Body.Close()
+		page, err := io.ReadAll(resp.Body)
+		require.NoError(s, err)
+		return !bytes.Contains(page, []byte("mvcc_watcher_total 0"))
+	})
 }
 
 func TestWhatCannotSucceedFailsAtOnceAndSaysWhy(t *testing.T) {

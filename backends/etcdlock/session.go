@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/connectivity"
 
 	"github.com/docent-go/docent/backends/internal/engine"
+	"github.com/docent-go/docent/internal/suspend"
 )
 
 var errExpired = errors.New("its etcd lease has expired or was revoked")
@@ -31,6 +32,7 @@ type session struct {
 
 	mu      sync.Mutex
 	until   time.Time
+	asked   suspend.Mark         // taken before the request on which until rests
 	probe   string               // a key that the client's user may read
 	slots   int                  // how many have been made
 	free    []string             // the slots that no contender has
@@ -51,12 +53,13 @@ func (s *Store) session(ctx context.Context, probe string) (*session, error) {
 	if s.engine.Open().Err() != nil { // Close ended that one, and a contender that moved on would leave its key in it.
 		return nil, ErrClosed
 	}
+	asked := suspend.Now()
 	sent := time.Now()
 	granted, err := s.client.Grant(ctx, int64((s.engine.TTL+time.Second-1)/time.Second))
 	if err != nil {
 		return nil, err
 	}
-	ses := &session{Store: s, id: granted.ID, until: s.engine.Deadline(sent), retired: map[string]time.Time{}, probe: probe}
+	ses := &session{Store: s, id: granted.ID, until: s.engine.Deadline(sent), asked: asked, retired: map[string]time.Time{}, probe: probe}
 	ses.alive, ses.expire = context.WithCancel(s.engine.Open())
 	s.current.Store(ses)
 	s.engine.Go(ses.keepAlive)
@@ -67,6 +70,13 @@ func (s *session) validUntil() time.Time {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.until
+}
+
+// fresh reports whether the session is sure to last long enough for a new hold to rest on it.
+func (s *session) fresh() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return time.Until(s.until) > s.engine.TTL/2 && !suspend.Since(s.asked)
 }
 
 // takeSlot returns an ending for a key that no other contender is using. Slots are
@@ -131,6 +141,7 @@ func (s *session) keepAlive() {
 // yet, still answers keep-alives. So one counts only if a read, which takes a
 // quorum, then finds the same Raft term.
 func (s *session) renew(ctx context.Context) error {
+	asked := suspend.Now()
 	sent := time.Now()
 	s.mu.Lock()
 	probe := s.probe
@@ -154,6 +165,7 @@ func (s *session) renew(ctx context.Context) error {
 	defer s.mu.Unlock()
 	if until := s.engine.Deadline(sent); until.After(s.until) {
 		s.until = until
+		s.asked = asked
 	}
 	return nil
 }

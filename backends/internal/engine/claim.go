@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/docent-go/docent/internal/suspend"
 	"github.com/docent-go/docent/lease"
 )
 
@@ -22,6 +23,7 @@ type claim struct {
 	Contender
 	engine      *Engine
 	token       int64
+	asked       suspend.Mark // taken before the attempt that was granted
 	stopWaiting context.CancelFunc
 
 	mu    sync.Mutex
@@ -65,6 +67,9 @@ func (c *claim) tick() {
 	c.timer.Reset(left)
 	if c.stopKeeping == nil {
 		c.keep()
+		// The watcher starts first, so that no suspend falls between this check and its own.
+		c.engine.watchForSuspend()
+		c.loseIfSuspendedLocked()
 	}
 }
 
@@ -129,13 +134,18 @@ func (c *claim) close() {
 func (c *claim) Token() int64 { return c.token }
 
 func (c *claim) Release(ctx context.Context) error {
+	suspended := suspend.Since(c.asked)
 	// Once leave has returned, tick writes nothing.
 	left := c.leave()
 	if c.stale {
 		return nil
 	}
-	if gone := c.engine.confirm(ctx, left); gone != nil {
-		return fmt.Errorf("%w: %w", lease.ErrLost, gone)
+	loss := c.engine.confirm(ctx, left)
+	if suspended {
+		loss = errSuspended
+	}
+	if loss != nil {
+		return fmt.Errorf("%w: %w", lease.ErrLost, loss)
 	}
 	return nil
 }

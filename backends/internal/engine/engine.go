@@ -45,8 +45,9 @@ type Engine struct {
 	closeOnce sync.Once
 	tasks     sync.WaitGroup // every claim counts, so Go never races with Wait
 
-	mu     sync.Mutex
-	claims map[*claim]struct{}
+	mu       sync.Mutex
+	claims   map[*claim]struct{}
+	watching bool // a goroutine is looking for a suspend
 }
 
 // New returns an engine whose errors begin with name. If invalid is not nil,

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/docent-go/docent/internal/suspend"
 	"github.com/docent-go/docent/lease"
 )
 
@@ -15,7 +16,9 @@ import (
 // Only ValidUntil is called concurrently with other methods.
 type Contender interface {
 	// Try makes one attempt, and returns promptly when ctx ends. Its error matches
-	// lease.ErrBusy or lease.ErrUnavailable, or else is permanent.
+	// lease.ErrBusy or lease.ErrUnavailable, or else is permanent. It may be called
+	// again after it has succeeded. The deadline of a hold must not rest on a request
+	// from before a suspend that preceded the call.
 	Try(ctx context.Context) (token int64, err error)
 	// Wait follows a busy Try and returns when another is worth making, or when ctx
 	// ends. Its error says that the store is known to be out of reach.
@@ -66,6 +69,10 @@ func (m *Mutex) acquire(ctx context.Context, wait bool) (_ *lease.Lease, err err
 		}
 	}()
 	key := lease.Key{Store: e, Name: m.name}
+	hold, _ := lease.Held(ctx, key)
+	if outer, ok := hold.(*claim); ok {
+		outer.loseIfSuspended() // The watcher may not have looked since the machine resumed.
+	}
 	if l, held, err := lease.Reenter(ctx, key, m.Reentrant); held {
 		return l, err
 	}
@@ -116,10 +123,11 @@ func overdue(sent time.Time, allowed time.Duration) error {
 }
 
 // await tries until c holds the lock.
-func (e *Engine) await(ctx context.Context, c Contender, wait bool) (int64, error) {
+func (e *Engine) await(ctx context.Context, c *claim, wait bool) (int64, error) {
 	var outage error
 	var answered bool
 	for failures := 0; ctx.Err() == nil; {
+		c.asked = suspend.Now()
 		sent := time.Now()
 		token, err := c.Try(ctx)
 		busy := errors.Is(err, lease.ErrBusy)
@@ -133,6 +141,9 @@ func (e *Engine) await(ctx context.Context, c Contender, wait bool) (int64, erro
 			default:
 				outage = cmp.Or(outage, overdue(sent, firstAnswer))
 			}
+		case err == nil && suspend.Since(c.asked):
+			// The grant may have expired during the suspend, so ask again.
+			outage = nil
 		case err == nil || !wait:
 			return token, err
 		case busy:
