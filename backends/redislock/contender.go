@@ -3,6 +3,7 @@ package redislock
 import (
 	"context"
 	"errors"
+	"slices"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -17,7 +18,8 @@ var errKeyGone = errors.New("its key is gone from Redis")
 type contender struct {
 	*Store
 	id    string
-	keys  []string
+	name  string
+	keys  []string // those of the latest attempt
 	lanes []lane
 
 	ticket  int64
@@ -33,7 +35,7 @@ type contender struct {
 
 func (s *Store) contend(name string, wait bool) engine.Contender {
 	id := s.id + "." + strconv.FormatInt(s.serial.Add(1), 36)
-	c := &contender{Store: s, id: id, keys: s.keys(name, id), lanes: make([]lane, len(s.servers)), ticket: noTicket, grace: s.maxGrace()}
+	c := &contender{Store: s, id: id, name: name, lanes: make([]lane, len(s.servers)), ticket: noTicket, grace: s.maxGrace()}
 	if wait {
 		c.ticket, c.grace, c.wake = newTicket, time.Millisecond, make(chan struct{}, 1)
 		if len(s.servers) > 1 {
@@ -50,37 +52,59 @@ func (s *Store) contend(name string, wait bool) engine.Contender {
 func (s *Store) maxGrace() time.Duration { return s.engine.Timeout / 8 }
 
 func (c *contender) Try(ctx context.Context) (int64, error) {
-	if err := c.checkName(c.keys[0]); err != nil {
+	token, err := c.tryOnce(ctx)
+	if err == nil {
+		return token, nil
+	}
+	if hasCode(err, "CROSSSLOT") {
+		// The address hides a cluster, which shows in no other way.
+		c.sharded.Store(true)
+		token, err = c.tryOnce(ctx)
+	}
+	return token, c.explain(err)
+}
+
+// tryOnce asks every server for its vote, and counts them.
+func (c *contender) tryOnce(ctx context.Context) (int64, error) {
+	if err := c.checkName(c.name); err != nil {
 		return 0, err
 	}
+	c.keys = c.keysOf(c.name, c.id)
 	c.attempt++
 	c.retryIn = c.poll()
 	until := c.engine.Deadline(time.Now())
 	skip, spare := c.lagging(), len(c.servers)-c.majority()
-	r := c.askNow(ctx, skip, take, c.id, c.attempt, c.engine.TTL.Milliseconds(), c.ticket, c.patience().Milliseconds())
+	r := c.askNow(ctx, skip, c.requestVote())
 
 	var token int64
 	var granted, busy int
 	var split <-chan time.Time
-vote:
+count:
 	for granted < c.majority() && busy < c.majority() && r.pending > 0 && len(r.outages) <= spare && len(r.refusals) <= spare {
 		if split == nil && granted+busy >= c.majority() {
 			split = time.After(c.grace)
 		}
 		select {
 		case a := <-r.answers:
-			switch reply := r.note(a).(type) {
-			case int64:
-				granted, token = granted+1, reply
-			case []any:
+			v, answered := r.note(a).(vote)
+			switch {
+			case !answered:
+			case v.granted:
+				granted++
+				token = v.token
+			case v.delayed != nil:
+				// It goes first, since the error of a failed round gives the first reason.
+				r.outages = slices.Insert(r.outages, 0, v.delayed)
+				c.queued(v)
+			default:
 				busy++
-				c.queued(reply)
+				c.queued(v)
 			}
 		case <-split:
 			if c.grace < c.maxGrace() {
 				c.grace, c.retryIn = 2*c.grace, 0
 			}
-			break vote
+			break count
 		case <-ctx.Done():
 			return 0, ctx.Err()
 		}
@@ -91,7 +115,7 @@ vote:
 		return token, nil
 	}
 	if c.wake != nil && len(c.servers) > 1 && busy < len(c.servers) {
-		c.ask(skip, giveBack, c.id, c.attempt, c.ticket, c.patience().Milliseconds())
+		c.ask(skip, c.request(giveBack, c.attempt, c.ticket, c.patience().Milliseconds()))
 	}
 	switch {
 	case granted >= c.majority():
@@ -102,12 +126,12 @@ vote:
 	return 0, r.failure(spare)
 }
 
-// queued reads the reply of a server on which the lock is taken.
-func (c *contender) queued(reply []any) {
-	if left, _ := reply[0].(int64); left >= 0 {
-		c.retryIn = min(c.retryIn, time.Duration(left+1)*time.Millisecond)
+// queued notes the vote of a server that did not grant the lock.
+func (c *contender) queued(v vote) {
+	if v.expiresIn >= 0 {
+		c.retryIn = min(c.retryIn, v.expiresIn+time.Millisecond)
 	}
-	c.ticket, _ = reply[1].(int64)
+	c.ticket = v.ticket
 }
 
 func (c *contender) Wait(ctx context.Context) error {
@@ -140,13 +164,13 @@ func (c *contender) Keep(ctx context.Context) error {
 // renew makes one attempt to move the deadline.
 func (c *contender) renew(ctx context.Context) (renewed, lost bool) {
 	until := c.engine.Deadline(time.Now())
-	r := c.ask(nil, renew, c.id, c.attempt, c.engine.TTL.Milliseconds(), len(c.servers) > 1)
+	r := c.ask(nil, c.request(renew, c.attempt, c.engine.TTL.Milliseconds(), len(c.servers) > 1))
 	var votes [adopted + 1]int
 	for r.pending > 0 {
 		select {
 		case a := <-r.answers:
-			if vote, ok := r.note(a).(int64); ok {
-				votes[vote]++
+			if outcome, ok := r.note(a).(int64); ok {
+				votes[outcome]++
 			}
 		case <-ctx.Done():
 			return false, false

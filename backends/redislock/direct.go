@@ -26,15 +26,16 @@ func (s *Store) timed(sent time.Time, err error) {
 
 // sendDirect returns the server's answer, or nil if the request is left to the
 // background. It may have been carried out even so, which the lane then shows.
-func (c *contender) sendDirect(script *redis.Script, args []any) *redis.Cmd {
+func (c *contender) sendDirect(send request) *redis.Cmd {
 	lane := &c.lanes[0]
 	if !c.prompt.Load() || lane.busy() || c.engine.Open().Err() != nil {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), c.brief())
 	defer cancel()
-	cmd := script.Run(ctx, c.direct, c.keys, args...)
-	if lane.used = true; !transient(cmd.Err()) {
+	cmd := send(ctx, c.servers[0], c.direct)
+	lane.used = true
+	if !transient(cmd.Err()) {
 		return cmd
 	}
 	lane.inDoubt = true

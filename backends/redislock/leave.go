@@ -16,7 +16,7 @@ func (c *contender) Leave() <-chan error {
 	d := &departure{left: make(chan error, 1), pending: len(c.servers), majority: c.majority()}
 	var resent bool
 	if lane := &c.lanes[0]; !lane.busy() && lane.used && !lane.inDoubt {
-		if cmd := c.sendDirect(leave, []any{c.id}); cmd != nil {
+		if cmd := c.sendDirect(c.request(leave)); cmd != nil {
 			d.note(cmd.Bool())
 			return d.left
 		}

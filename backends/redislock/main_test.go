@@ -62,9 +62,10 @@ func (s *site) clients() (clients []redis.UniversalClient) {
 	return clients
 }
 
-// store returns a store whose locks, unless opts say otherwise, do not expire during a test.
+// store returns a store that, unless opts say otherwise, has no restart wait and whose locks
+// do not expire during a test.
 func (s *site) store(clients []redis.UniversalClient, opts ...redislock.Option) *redislock.Store {
-	store := redislock.NewRedlock(clients, append([]redislock.Option{redislock.WithTTL(time.Hour)}, opts...)...)
+	store := redislock.NewRedlock(clients, append([]redislock.Option{redislock.WithTTL(time.Hour), redislock.WithRestartWait(0)}, opts...)...)
 	s.Cleanup(func() { require.NoError(s, store.Close()) })
 	return store
 }
@@ -100,6 +101,12 @@ func (s *site) untilHeldOn(servers ...int) {
 	for _, i := range servers {
 		testkit.Until(s, "the key is set", func() bool { return s.direct[i].Exists(s.ctx, name).Val() == 1 })
 	}
+}
+
+// untilInLine waits until so many stand in line on the first server.
+func (s *site) untilInLine(n int64) {
+	s.Helper()
+	testkit.Until(s, "they are in line", func() bool { return s.direct[0].ZCard(s.ctx, name+":docent-line").Val() == n })
 }
 
 func (s *site) untilLost(l *lease.Lease, why string) {

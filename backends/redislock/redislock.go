@@ -5,10 +5,15 @@
 // also excludes redsync and any other SET NX lock of that name. Waiters stand in
 // line beside it and are woken in turn.
 //
-// A lease ends before its key expires. It cannot end before Redis loses the key
-// in some other way: a restart without persistence, a failover, eviction or a
-// clock that jumps ahead. The holder learns of that within a fifth of the TTL,
-// and until then there may be two.
+// # Restarts, failover and eviction
+//
+// A lease ends before its key expires, but Redis can lose the key sooner. So a server
+// that has started, has been promoted from a replica or has evicted keys grants nothing
+// until earlier holds must have ended; see [WithRestartWait]. A server whose
+// maxmemory-policy could evict a lock is refused.
+//
+// Two holders remain possible if the server's clock jumps ahead, or if an old primary
+// goes on serving its clients after a failover.
 //
 // # Fencing
 //
@@ -17,15 +22,18 @@
 // covers a clock that is set back, and the clock covers a restart that loses the
 // counter. Only both at once can repeat a token.
 //
-// Redlock has no counter that all majorities share, and under Sentinel, Cluster
-// or Ring two servers can act as the primary at once. There is no fencing with
-// these: the token is 0.
+// Redlock has no counter that all majorities share, and where there are replicas two
+// servers can act as the primary at once. So the token is 0 with Redlock, with a
+// Sentinel, Cluster or Ring client, and on a server that is sharded, has a replica or
+// is one.
 package redislock
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -44,16 +52,35 @@ var ErrClosed = engine.ErrClosed
 type Option func(*config)
 
 type config struct {
-	ttl       time.Duration
-	noFencing bool
+	ttl         time.Duration
+	restartWait *time.Duration // nil for the default
+	noFencing   bool
+	log         *slog.Logger
 }
 
 // WithTTL sets the expiry: how long a lock outlives a holder that has died. The
 // default is 15 s and the minimum 100 ms. It limits neither a hold nor a wait.
 func WithTTL(ttl time.Duration) Option { return func(c *config) { c.ttl = ttl } }
 
-// NoFencing makes every token 0 and leaves the counter's key alone. Use it when a
-// single address hides several servers, as a proxy or a managed service may.
+// WithRestartWait sets how long a server grants nothing after it may have lost locks:
+// after it starts, is promoted from a replica, or evicts keys. Meanwhile Lock waits, and
+// TryLock fails with [lease.ErrUnavailable] and the reason.
+//
+// The wait must be at least the longest TTL with which anyone takes the same locks. The
+// default is the store's own TTL, or 15 s if that is longer. Zero turns the wait off,
+// which suits tests, and a server that has no replica and syncs every write
+// (appendfsync always).
+func WithRestartWait(wait time.Duration) Option {
+	return func(c *config) { c.restartWait = &wait }
+}
+
+// WithLogger logs a warning when a server is found to be in its restart wait, with the
+// time left as the attribute "wait". The default is silence.
+func WithLogger(logger *slog.Logger) Option { return func(c *config) { c.log = logger } }
+
+// NoFencing makes every token 0 and leaves the counter's key alone. Use it when the
+// user's ACL does not allow that key, or when a server hides its replicas, as it does
+// from a user who may not call INFO.
 func NoFencing() Option { return func(c *config) { c.noFencing = true } }
 
 // A MutexOption configures a lock.
@@ -65,10 +92,12 @@ func Reentrant() MutexOption { return func(m *engine.Mutex) { m.Reentrant = true
 
 // A Store grants locks and renews them. It is safe for concurrent use.
 type Store struct {
-	engine  *engine.Engine
-	servers []*server
-	fencing bool
-	slotted bool // the keys of one script must share a hash tag
+	engine      *engine.Engine
+	servers     []*server
+	restartWait time.Duration
+	log         *slog.Logger
+	fencing     bool
+	sharded     atomic.Bool // the keys of one script must share a hash tag
 
 	direct redis.Scripter // nil unless there is one plain client
 	prompt atomic.Bool    // requests may be sent direct
@@ -82,7 +111,9 @@ type Store struct {
 }
 
 type server struct {
+	name    string // for errors and logs
 	client  redis.UniversalClient
+	epochs  epochs
 	leaving atomic.Int64 // contenders that have yet to clean up here
 }
 
@@ -100,9 +131,20 @@ func NewRedlock(clients []redis.UniversalClient, opts ...Option) *Store {
 	for _, opt := range opts {
 		opt(&c)
 	}
-	s := &Store{engine: engine.New("redislock", c.ttl, check(clients)), id: rand.Text(), waiters: map[string]chan<- struct{}{}}
+	restartWait := max(c.ttl, engine.DefaultTTL)
+	if c.restartWait != nil {
+		restartWait = *c.restartWait
+	}
+	s := &Store{
+		engine:      engine.New("redislock", c.ttl, check(clients, restartWait)),
+		restartWait: restartWait,
+		log:         cmp.Or(c.log, slog.New(slog.DiscardHandler)),
+		id:          rand.Text(),
+		waiters:     map[string]chan<- struct{}{},
+	}
 	for _, client := range clients {
-		s.fencing = len(clients) == 1 && !c.noFencing && address(client) != ""
+		addr := address(client)
+		s.fencing = len(clients) == 1 && !c.noFencing && addr != ""
 		if plain, ok := client.(*redis.Client); ok && plain != nil {
 			// By default go-redis ignores a context's deadline while it reads.
 			client = plain.WithTimeout(s.engine.Timeout)
@@ -110,9 +152,13 @@ func NewRedlock(clients []redis.UniversalClient, opts ...Option) *Store {
 				s.direct = sendOnce{plain.WithTimeout(s.brief())}
 			}
 		} else {
-			s.slotted = true
+			s.sharded.Store(true)
 		}
-		s.servers = append(s.servers, &server{client: client})
+		name := "Redis"
+		if addr != "" {
+			name += " at " + addr
+		}
+		s.servers = append(s.servers, &server{name: name, client: client})
 	}
 	return s
 }
@@ -126,7 +172,10 @@ func address(client redis.UniversalClient) string {
 	return ""
 }
 
-func check(clients []redis.UniversalClient) error {
+func check(clients []redis.UniversalClient, restartWait time.Duration) error {
+	if restartWait != 0 && restartWait < time.Millisecond {
+		return fmt.Errorf("the restart wait is %v, and must be 0 or at least 1ms", restartWait)
+	}
 	if len(clients) == 0 {
 		return errors.New("no server was given")
 	}

@@ -1,7 +1,9 @@
 package redislock_test
 
 import (
+	"bytes"
 	"context"
+	"os/exec"
 	"strconv"
 	"strings"
 	"testing"
@@ -61,7 +63,7 @@ func TestReleaseWakesTheFirstWaiterAlone(t *testing.T) {
 	var waits []*testkit.Future[*lease.Lease]
 	for i := range int64(3) {
 		waits = append(waits, testkit.Go(t, s.mutex().Lock))
-		testkit.Until(t, "it is in line", func() bool { return s.direct[0].ZCard(s.ctx, name+":docent-line").Val() == i+1 })
+		s.untilInLine(i + 1)
 	}
 	line := s.direct[0].ZRange(s.ctx, name+":docent-line", 0, -1).Val()
 	testkit.Until(t, "all listen", func() bool { return len(s.direct[0].PubSubChannels(s.ctx, "docent:*").Val()) == 3 })
@@ -118,9 +120,37 @@ func TestTokenIsZeroWhereServersCanChange(t *testing.T) {
 	assert.Empty(t, s.direct[0].Keys(s.ctx, "*").Val())
 }
 
-func TestLocksWorkOnACluster(t *testing.T) {
-	s := newSite(t, 1, "--cluster-enabled", "yes", "--cluster-announce-ip", "127.0.0.1", "--cluster-port", strconv.Itoa(zktest.ReservePort(t)))
+// newCluster returns a cluster of one node.
+func newCluster(t *testing.T) *site {
+	args := []string{"--cluster-enabled", "yes", "--cluster-announce-ip", "127.0.0.1"}
+	version, err := exec.Command("redis-server", "--version").Output()
+	require.NoError(t, err)
+	if !bytes.Contains(version, []byte(" v=6.")) { // Redis 6 cannot be told which port to use.
+		args = append(args, "--cluster-port", strconv.Itoa(zktest.ReservePort(t)))
+	}
+	s := newSite(t, 1, args...)
 	require.NoError(t, s.direct[0].ClusterAddSlotsRange(s.ctx, 0, 16383).Err())
+	return s
+}
+
+func TestLocksWorkOnAClusterBehindOneAddress(t *testing.T) {
+	s := newCluster(t)
+	for _, key := range []string{"plain", "a{tag}b"} {
+		assert.Zero(t, s.lock(s.store(s.clients()).Mutex(key)).Token())
+		s.requireBusy(s.store(s.clients(), redislock.NoFencing()).Mutex(key))
+	}
+}
+
+func TestARefusedKeyIsNamed(t *testing.T) {
+	s := newSite(t, 1, "--user", "default", "on", "nopass", "~app:*", "+@all")
+	_, err := s.store(s.direct).Mutex("app:job").Lock(s.ctx)
+	require.ErrorContains(t, err, `must allow the keys "app:job" and "app:job:docent-*", and "docent:token" for fencing`)
+	assert.True(t, redis.IsPermissionError(err))
+	s.turn(s.store(s.direct, redislock.NoFencing()).Mutex("app:job"))
+}
+
+func TestLocksWorkOnACluster(t *testing.T) {
+	s := newCluster(t)
 	cluster := redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{s.servers[0].Addr()}})
 	t.Cleanup(func() { _ = cluster.Close() })
 	store := s.store([]redis.UniversalClient{cluster})
@@ -185,6 +215,8 @@ func TestWhatCannotSucceedFailsAtOnceAndSaysWhy(t *testing.T) {
 		"listed twice":   s.store(append(s.clients(), one...)).Mutex(name),
 		"at least 100ms": s.mutex(redislock.WithTTL(15)),
 		"token counter":  s.store(one).Mutex(counter),
+		"restart wait":   s.mutex(redislock.WithRestartWait(15)),
+		"reserved":       s.store(one).Mutex("docent:epoch"),
 		"WRONGTYPE":      s.store(one).Mutex("list"),
 		"WRONGPASS":      s.store([]redis.UniversalClient{stranger}).Mutex(name),
 		"closed":         closed.Mutex(name),

@@ -2,7 +2,6 @@ package redislock
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"slices"
 	"sync/atomic"
@@ -45,7 +44,20 @@ func (c *contender) inTurn(i int, fn func()) {
 	})
 }
 
-// A round is one script sent to every server. Its caller may stop listening as
+// A request runs a script on a server, through one of that server's clients.
+type request func(context.Context, *server, redis.Scripter) *redis.Cmd
+
+// request returns a request that is the same for every server. The script gets the
+// contender's id before args.
+func (c *contender) request(script *redis.Script, args ...any) request {
+	keys := c.keys
+	args = append([]any{c.id}, args...)
+	return func(ctx context.Context, _ *server, client redis.Scripter) *redis.Cmd {
+		return script.Run(ctx, client, keys, args...)
+	}
+}
+
+// A round is one request sent to every server. Its caller may stop listening as
 // soon as it knows enough.
 type round struct {
 	answers  chan *redis.Cmd
@@ -56,19 +68,19 @@ type round struct {
 }
 
 // askNow is ask for a caller who has nothing to do but wait for the answers.
-func (c *contender) askNow(ctx context.Context, skip []bool, script *redis.Script, args ...any) *round {
+func (c *contender) askNow(ctx context.Context, skip []bool, send request) *round {
 	if deadline, ok := ctx.Deadline(); !ok || time.Until(deadline) > c.brief() {
-		if cmd := c.sendDirect(script, args); cmd != nil {
+		if cmd := c.sendDirect(send); cmd != nil {
 			r := &round{answers: make(chan *redis.Cmd, 1), pending: 1}
 			r.answers <- cmd
 			return r
 		}
 	}
-	return c.ask(skip, script, args...)
+	return c.ask(skip, send)
 }
 
 // ask starts a round, leaving out the servers marked in skip.
-func (c *contender) ask(skip []bool, script *redis.Script, args ...any) *round {
+func (c *contender) ask(skip []bool, send request) *round {
 	r := &round{answers: make(chan *redis.Cmd, len(c.servers))}
 	// The time spent behind earlier requests counts, so a lane cannot back up.
 	ctx, cancel := c.engine.Request()
@@ -88,7 +100,7 @@ func (c *contender) ask(skip []bool, script *redis.Script, args ...any) *round {
 		c.inTurn(i, func() {
 			defer finish()
 			sent := time.Now()
-			cmd := script.Run(ctx, server.client, c.keys, args...)
+			cmd := send(ctx, server, server.client)
 			c.timed(sent, cmd.Err())
 			c.lanes[i].used = true
 			c.lanes[i].inDoubt = c.lanes[i].inDoubt || transient(cmd.Err())
@@ -139,24 +151,4 @@ func (s *Store) lagging() []bool {
 		skip[i] = n > limit
 	}
 	return skip
-}
-
-// passing lists the replies of a server that may serve the same request later.
-var passing = []string{
-	"LOADING", "BUSY ", "READONLY", "MASTERDOWN", "CLUSTERDOWN", "TRYAGAIN", "NOREPLICAS", "MISCONF", "OOM",
-	"max number of clients",
-}
-
-// transient reports whether err is an outage rather than a refusal.
-func transient(err error) bool {
-	if err == nil || errors.Is(err, redis.ErrClosed) || errors.Is(err, errSkipped) {
-		return false
-	}
-	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return false
-	}
-	if _, ok := errors.AsType[redis.Error](err); ok {
-		return slices.ContainsFunc(passing, func(prefix string) bool { return redis.HasErrorPrefix(err, prefix) })
-	}
-	return true
 }

@@ -12,24 +12,30 @@ const (
 	channelPrefix = "docent:"
 )
 
-// keys returns the KEYS of every script:
+// keysOf returns the KEYS of every script:
 //
 //  1. the lock. Its value is "<contender>:<attempt>", where attempt 0 is an offer
 //     that the first in line has yet to take up;
 //  2. the line, a sorted set of contenders by ticket;
 //  3. a hash of the times until which those in line count as alive;
 //  4. a mark that the contender has left, which stops its requests still in transit;
-//  5. the counter, if there is fencing.
-func (s *Store) keys(name, id string) []string {
-	base := name
-	if s.slotted && !hasHashTag(name) {
-		base = "{" + name + "}"
-	}
-	keys := append(make([]string, 0, 5), name, base+":docent-line", base+":docent-alive", base+":docent-left:"+id)
-	if s.fencing {
+//  5. the lock's own record of the epoch, for when it cannot share one;
+//  6. the counter, if there is fencing.
+func (s *Store) keysOf(name, id string) []string {
+	prefix := s.keyPrefix(name)
+	keys := append(make([]string, 0, 6), name, prefix+"line", prefix+"alive", prefix+"left:"+id, prefix+"epoch")
+	if s.fencing && !s.sharded.Load() {
 		keys = append(keys, tokenKey)
 	}
 	return keys
+}
+
+// keyPrefix returns the start of the keys beside a lock.
+func (s *Store) keyPrefix(name string) string {
+	if s.sharded.Load() && !hasHashTag(name) {
+		return "{" + name + "}:docent-"
+	}
+	return name + ":docent-"
 }
 
 func hasHashTag(name string) bool {
@@ -41,7 +47,9 @@ func (s *Store) checkName(name string) error {
 	switch {
 	case name == tokenKey:
 		return errors.New("the name is that of the token counter")
-	case s.slotted && !hasHashTag(name) && strings.Contains(name, "}"):
+	case strings.HasSuffix(name, epochKey):
+		return errors.New("a name that ends in " + epochKey + " is reserved")
+	case s.sharded.Load() && !hasHashTag(name) && strings.Contains(name, "}"):
 		return errors.New("on a cluster or ring, a name may have a } only if it has a hash tag")
 	}
 	return nil
@@ -66,6 +74,9 @@ local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
 
 local function join(ticket, patience)
+	-- A full server refuses a script whose first write could take memory. This write cannot,
+	-- and so lets those who are in line already keep their places.
+	if redis.call('HEXISTS', alive, id) == 1 then redis.call('HDEL', alive, id) end
 	redis.call('ZADD', line, ticket, id)
 	redis.call('HSET', alive, id, now + patience)
 	if redis.call('PTTL', line) < tonumber(patience) then
@@ -104,39 +115,53 @@ const (
 	newTicket = 0  // the server's clock decides
 )
 
-// take(id, attempt, ttl, ticket, patience) returns the token, or else the time the
-// lock has left and the contender's ticket.
-var take = redis.NewScript(header + `
-if redis.call('EXISTS', lock, line, left) > 0 then
+// take(id, attempt, ttl, ticket, patience, known, thorough, wait) passes the last three
+// to inspect. If it grants the lock in a known epoch, it returns the token. Otherwise it
+// returns the token or -1, the time the lock has left, the contender's ticket, and the
+// epoch, delay and cause that inspect gave. A lock that only the delay keeps from the
+// contender is reported as a key that does not exist.
+var take = redis.NewScript(header + inspectFuncs + `
+local replication = info('replication')
+local refusal = refuseWithoutReplicas(replication)
+if refusal then return refusal end
+
+local ticket = tonumber(ARGV[4])
+local replicated, epoch, delay, cause = inspect(replication, ARGV[6], ARGV[7] == '1', tonumber(ARGV[8]))
+local delayed = epoch and delay > 0
+local function reply(token, expiry) return {token, expiry, ticket, epoch, delay, cause} end
+if epoch and cause:find('^` + causeEvicts + `') then return reply(-1, -1) end
+
+if delayed or redis.call('EXISTS', lock, line, left) > 0 then
 	` + attemptOf + lineFuncs + `
-	local holder, ticket = redis.call('GET', lock), tonumber(ARGV[4])
+	local holder = redis.call('GET', lock)
 	local mine = attemptOf(holder)
 	if redis.call('EXISTS', left) > 0 or (mine and mine > tonumber(ARGV[2])) then
-		return {-1, ticket}
+		return reply(-1, -1)
 	end
-	if not mine then
+	if delayed or not mine then
 		if ticket == 0 then -- it has one already if the reply that said so was lost
 			ticket = tonumber(redis.call('ZSCORE', line, id)) or time[1] * 1000000 + time[2]
 		end
 		if ticket > 0 then join(ticket, ARGV[5]) end
-		if holder or offer() then return {redis.call('PTTL', lock), ticket} end
+		if delayed and (mine or not holder or holder:sub(-2) == ':0') then return reply(-1, -2) end
+		if holder or offer() then return reply(-1, redis.call('PTTL', lock)) end
 	end
 	drop(id)
 end
 
 local token = 0
-if KEYS[5] then
+if KEYS[6] and not replicated then
 	local time = redis.call('TIME')
 	local clock = time[1] .. ('00000' .. time[2]):sub(-6)
-	local last = tonumber(redis.call('GETSET', KEYS[5], clock)) or 0
+	local last = tonumber(redis.call('GETSET', KEYS[6], clock)) or 0
 	token = tonumber(clock)
 	if token <= last then
 		token = last + 1
-		redis.call('SET', KEYS[5], token)
+		redis.call('SET', KEYS[6], token)
 	end
 end
 redis.call('SET', lock, id .. ':' .. ARGV[2], 'PX', ARGV[3])
-return token
+return epoch and reply(token, 0) or token
 `)
 
 // giveBack(id, attempt, ticket, patience) returns a vote that made no majority,
@@ -159,13 +184,18 @@ const (
 
 // renew(id, attempt, ttl, adopt) extends the lock. With adopt it also takes a free
 // one, so that a holder with a bare majority comes to hold every server.
-var renew = redis.NewScript(header + attemptOf + `
+var renew = redis.NewScript(header + attemptOf + infoFuncs + `
 local holder = redis.call('GET', lock)
 local mine = attemptOf(holder)
 if not mine and (holder or ARGV[4] == '0' or redis.call('EXISTS', left) > 0) then
 	return 0
 end
-redis.call('SET', lock, id .. ':' .. ARGV[2], 'PX', ARGV[3])
+local refusal = refuseWithoutReplicas(info('replication'))
+if refusal then return refusal end
+
+-- A full server refuses SET, but not PEXPIRE, nor anything that follows it in a script.
+if mine then redis.call('PEXPIRE', lock, ARGV[3]) end
+if mine ~= tonumber(ARGV[2]) then redis.call('SET', lock, id .. ':' .. ARGV[2], 'PX', ARGV[3]) end
 return mine and mine > 0 and 1 or 2
 `)
 
@@ -182,6 +212,9 @@ if redis.call('EXISTS', line) > 0 then
 	drop(id)
 	if not holder then offer() end
 end
-if ARGV[2] then redis.call('SET', left, '', 'PX', ARGV[2]) end
+if ARGV[2] then
+	redis.call('DEL', left) -- After this, even a full server takes the SET.
+	redis.call('SET', left, '', 'PX', ARGV[2])
+end
 return freed
 `)

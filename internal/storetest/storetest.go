@@ -39,6 +39,17 @@ func StartRedis(t testing.TB, args ...string) *Server {
 	return start(t, RunRedis, args)
 }
 
+// StartSentinel starts a Redis Sentinel for a test. It needs to write to the config file.
+func StartSentinel(t testing.TB, config string) *Server {
+	t.Helper()
+	return start(t, func(ctx context.Context, _ ...string) (*Server, error) {
+		return run(ctx, "+monitor", 1, func(addrs []string) []string {
+			host, port, _ := net.SplitHostPort(addrs[0])
+			return []string{"redis-server", config, "--sentinel", "--bind", host, "--port", port}
+		})
+	}, nil)
+}
+
 // NoFsync is the argument that keeps etcd from stalling on a busy disk.
 const NoFsync = "--unsafe-no-fsync"
 

@@ -127,7 +127,7 @@ func evictZooKeeper(s scene) {
 
 func connectRedis(t *testing.T, addrs []string, ttl time.Duration) client {
 	clients := storetest.RedisClients(t, addrs...)
-	s := redislock.NewRedlock(clients, redislock.WithTTL(ttl))
+	s := redislock.NewRedlock(clients, redislock.WithTTL(ttl), redislock.WithRestartWait(0))
 	closeAtEnd(t, s)
 	return client{
 		Closer:    s,

@@ -48,7 +48,8 @@ func dialRedis(ctx context.Context, contender Contender, servers string) (sessio
 		}
 	}
 	if contender == Docent {
-		locks := redislock.NewRedlock(clients)
+		// The servers have only just started, and have never held a lock.
+		locks := redislock.NewRedlock(clients, redislock.WithRestartWait(0))
 		s.opened = append(s.opened, locks)
 		s.mutex = func(ctx context.Context, name string) (lock, error) {
 			return &leased{ctx: ctx, acquire: locks.Mutex(name).Lock}, nil

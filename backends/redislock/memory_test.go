@@ -1,0 +1,88 @@
+package redislock_test
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/docent-go/docent/backends/redislock"
+	"github.com/docent-go/docent/internal/testkit"
+	"github.com/docent-go/docent/lease"
+)
+
+func (s *site) configure(setting, value string) {
+	s.Helper()
+	require.NoError(s, s.direct[0].ConfigSet(s.ctx, setting, value).Err())
+}
+
+func TestEveryPolicyThatEvictsIsRefusedByName(t *testing.T) {
+	s := newSite(t, 1, "--maxmemory", "100mb")
+	m := s.mutex()
+	for _, policy := range []string{
+		"volatile-lru", "volatile-lfu", "volatile-random", "volatile-ttl", "allkeys-lru", "allkeys-lfu", "allkeys-random",
+	} {
+		s.configure("maxmemory-policy", "noeviction")
+		s.turn(m)
+		s.configure("maxmemory-policy", policy)
+		_, err := m.Lock(s.ctx)
+		require.ErrorContains(t, err, "maxmemory-policy "+policy)
+		require.NotErrorIs(t, err, lease.ErrUnavailable)
+	}
+	s.configure("maxmemory", "0") // Without a limit, no policy evicts.
+	s.turn(m)
+}
+
+func TestABusyStoreNoticesAPolicyThatEvictsAndDoesNotForgetIt(t *testing.T) {
+	s := newSite(t, 1, "--maxmemory", "100mb")
+	store := s.store(s.direct)
+	s.exhaustBurst(store)
+	s.configure("maxmemory-policy", "allkeys-lru")
+	refused := func() bool {
+		return lease.Do(s.ctx, store.Mutex(name), func(context.Context) error { return nil }) != nil
+	}
+	testkit.Until(t, "it is refused", refused)
+	for range 200 {
+		require.True(t, refused())
+	}
+}
+
+func TestAnEvictionUnderAPolicyThatNobodySawGivesNoSecondHolder(t *testing.T) {
+	s := newSite(t, 1)
+	rival := s.wary(s.direct...)
+	s.turn(rival.Mutex(name))
+	holder := s.holdUnaware()
+
+	s.configure("maxmemory-policy", "volatile-ttl")
+	s.configure("maxmemory", "1")
+	testkit.Until(t, "the lock is evicted", func() bool { return s.direct[0].Exists(s.ctx, name).Val() == 0 })
+	s.configure("maxmemory", "0")
+	s.configure("maxmemory-policy", "noeviction")
+	s.requireSucceeds(holder, rival, s.wary(s.direct...))
+}
+
+func TestAFullServerRenewsKeepsItsLineAndHandsOver(t *testing.T) {
+	s := newSite(t, 1)
+	m := s.mutex(redislock.WithTTL(short))
+	l := s.lock(m)
+	first := testkit.Go(t, m.Lock)
+	s.untilInLine(1)
+	second := testkit.Go(t, m.Lock)
+	s.untilInLine(2)
+
+	s.configure("maxmemory", "1")
+	// By then, a waiter that could not show itself alive would have lost its place.
+	deadline := time.Now().Add(short + short/2)
+	testkit.Until(t, "it is renewed again and again", func() bool {
+		require.NoError(t, context.Cause(l.Context()))
+		return l.ValidUntil().After(deadline)
+	})
+	s.requireBusy(m)
+
+	require.NoError(t, l.Release(s.ctx))
+	require.NoError(t, first.Must(t).Release(s.ctx))
+	require.NoError(t, second.Must(t).Release(s.ctx))
+	assert.Equal(t, []string{counter}, s.direct[0].Keys(s.ctx, "*").Val())
+}
