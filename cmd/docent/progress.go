@@ -87,6 +87,9 @@ func (s *session) place(ctx context.Context) string {
 	if e, ok := s.store.(store.Ensemble); ok && e.Client.State() != framework.Connected && e.Client.State() != framework.Reconnected {
 		return text + ": ZooKeeper is out of reach"
 	}
+	if reason := store.RestartWait(s.store); reason != "" {
+		return text + ": " + reason
+	}
 	lock := s.look(ctx)
 	if lock == nil {
 		return text

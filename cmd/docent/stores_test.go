@@ -7,16 +7,21 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
 
+	"github.com/docent-go/docent/cmd/docent/internal/store"
 	"github.com/docent-go/docent/internal/storetest"
 	"github.com/docent-go/docent/internal/testkit"
 	"github.com/docent-go/docent/zktest"
 )
+
+// noRestartWait lets a test use a Redis that it has only just started.
+const noRestartWait = "DOCENT_RESTART_WAIT=0"
 
 func TestOtherStores(t *testing.T) {
 	t.Parallel()
@@ -42,11 +47,13 @@ func TestOtherStores(t *testing.T) {
 				direct, relayed = append(direct, c.scheme+"://"+addr), append(relayed, relays[i].Addr())
 			}
 			server := strings.Join(direct, ", ")
-			runScripts(t, scripts("stores/lock"), server, nil, "SCHEME="+c.scheme, "TOKEN="+c.token)
+			runScripts(t, scripts("stores/lock"), server, nil, "SCHEME="+c.scheme, "TOKEN="+c.token, noRestartWait)
 
 			t.Run("a job that is cut off is gone before its successor starts", func(t *testing.T) {
 				t.Parallel()
 				h, successor := newHost(t, c.scheme+"://"+strings.Join(relayed, ",")), newHost(t, server)
+				h.env = append(h.env, noRestartWait)
+				successor.env = append(successor.env, noRestartWait)
 				p := h.job(noteTerm, "lock", short, "cut")
 				for _, relay := range relays {
 					relay.Silence(zktest.Both)
@@ -62,7 +69,29 @@ func TestOtherStores(t *testing.T) {
 func TestRedisPassword(t *testing.T) {
 	t.Parallel()
 	addr := storetest.StartRedis(t, "--requirepass", "other", "--user", "alice", "on", ">hunter2", "+@all", "&*", "~*name*", "~docent:token").Addr()
-	runScripts(t, scripts("stores/password"), "redis://"+addr, nil, "SCHEME=redis", "ADDR="+addr)
+	runScripts(t, scripts("stores/password"), "redis://"+addr, nil, "SCHEME=redis", "ADDR="+addr, noRestartWait)
+}
+
+func TestRedisThatMayLoseLocks(t *testing.T) {
+	t.Parallel()
+	cache := storetest.StartRedis(t, "--maxmemory", "100mb", "--maxmemory-policy", "allkeys-lru")
+	runScripts(t, scripts("stores/restart"), "redis://"+storetest.StartRedis(t).Addr(), nil, "CACHE=redis://"+cache.Addr())
+}
+
+func TestProgressNamesTheRestartWait(t *testing.T) {
+	t.Parallel()
+	ctx := testkit.Context(t)
+	config, err := store.Settings{Server: "redis://" + storetest.StartRedis(t).Addr(), SessionTimeout: time.Hour}.Check()
+	require.NoError(t, err)
+	s := &session{path: "name"}
+	s.store, err = config.Open(ctx)
+	require.NoError(t, err)
+	defer s.store.Close()
+	require.Equal(t, "waiting for name", s.place(ctx))
+
+	_, err = s.store.Mutex(s.path).TryLock(ctx)
+	require.Error(t, err)
+	assert.Regexp(t, "^waiting for name: Redis at .* has just started or restarted", s.place(ctx))
 }
 
 func TestEtcdPassword(t *testing.T) {
@@ -91,7 +120,8 @@ func TestOtherStoresOverTLS(t *testing.T) {
 			own := ca.Issue(t, "localhost")
 			storetest.StartRedis(t, "--tls-port", port, "--tls-cert-file", own.CertFile, "--tls-key-file", own.KeyFile,
 				"--tls-ca-cert-file", ca.CertFile, "--tls-auth-clients", map[bool]string{false: "no", true: "yes"}[mutual])
-			runTLS(t, ca, "rediss://localhost:"+port, script)
+			vars := append(certificates(t, ca), "BY_IP=rediss://127.0.0.1:"+port, noRestartWait)
+			runScripts(t, scripts(script), "rediss://localhost:"+port, nil, vars...)
 		})
 		t.Run("etcd", func(t *testing.T) {
 			t.Parallel()

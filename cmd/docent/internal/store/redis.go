@@ -6,6 +6,8 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"log/slog"
+	"os"
 	"strconv"
 	"strings"
 	"sync"
@@ -24,6 +26,61 @@ type redisStore struct {
 	clients []redis.UniversalClient
 	timeout time.Duration
 	pings   sync.WaitGroup
+	notice  restartNotice
+}
+
+// A restartNotice is a log handler that keeps the lock store's latest word of a restart wait.
+type restartNotice struct {
+	mu    sync.Mutex
+	text  string
+	until time.Time
+}
+
+func (n *restartNotice) Enabled(context.Context, slog.Level) bool { return true }
+func (n *restartNotice) WithAttrs([]slog.Attr) slog.Handler       { return n }
+func (n *restartNotice) WithGroup(string) slog.Handler            { return n }
+
+func (n *restartNotice) Handle(_ context.Context, record slog.Record) error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for attr := range record.Attrs {
+		if attr.Key == "wait" {
+			n.text = record.Message
+			n.until = record.Time.Add(attr.Value.Duration())
+		}
+	}
+	return nil
+}
+
+// RestartWait says why s grants nothing for now, if it is a Redis in its restart wait.
+// Otherwise it returns "".
+func RestartWait(s Store) string {
+	r, ok := s.(*redisStore)
+	if !ok {
+		return ""
+	}
+	r.notice.mu.Lock()
+	defer r.notice.mu.Unlock()
+	if time.Now().After(r.notice.until) {
+		return ""
+	}
+	return r.notice.text
+}
+
+// restartWaitOption returns the option that DOCENT_RESTART_WAIT asks for, if it is set.
+func restartWaitOption() ([]redislock.Option, error) {
+	text := strings.TrimSpace(os.Getenv("DOCENT_RESTART_WAIT"))
+	if text == "" {
+		return nil, nil
+	}
+	if strings.Trim(text, "0123456789.") == "" {
+		text += "s"
+	}
+	wait, err := time.ParseDuration(text)
+	if err != nil || wait < 0 {
+		return nil, errors.New("DOCENT_RESTART_WAIT: want 0 for no wait, a number of seconds, or a duration such as 90s")
+	}
+	return []redislock.Option{redislock.WithRestartWait(wait)}, nil
 }
 
 func (s *redisStore) Mutex(name string) lease.Locker { return s.locks.Mutex(name) }
@@ -55,7 +112,8 @@ func (c *Config) checkRedis() error {
 			return paired(user, password)
 		}
 	}
-	return nil
+	_, err := restartWaitOption()
+	return err
 }
 
 // openRedis returns once a majority has answered.
@@ -88,7 +146,9 @@ func (c *Config) openRedis(ctx context.Context) (Store, error) {
 			})
 		})
 	}
-	s.locks = redislock.NewRedlock(s.clients, redislock.WithTTL(c.timeout))
+	opts, _ := restartWaitOption() // checkRedis has seen to the error.
+	opts = append(opts, redislock.WithTTL(c.timeout), redislock.WithLogger(slog.New(&s.notice)))
+	s.locks = redislock.NewRedlock(s.clients, opts...)
 
 	majority := len(s.clients)/2 + 1
 	var failures []error
