@@ -55,6 +55,7 @@ const inspectFuncs = infoFuncs + `
 -- or of the shortest prefix that the user's ACL allows, or else of this lock alone.
 local function epochKey(kind, value)
 	if field(info('cluster'), 'cluster_enabled') ~= '1' then
+		-- The prefixes are the empty one, and each that ends in punctuation.
 		for stop in (':' .. lock):gmatch('%p()') do
 			local key = lock:sub(1, stop - 2) .. '` + epochKey + `'
 			if type(redis.pcall('HSETNX', key, kind, value)) == 'number' then return key end
@@ -69,7 +70,7 @@ end
 local function firstSeen(kind, epoch, now)
 	local value = epoch .. ' ' .. now
 	local key = epochKey(kind, value)
-	if key ~= '` + epochKey + `' then redis.call('EXPIRE', key, 90 * 24 * 3600) end
+	if key ~= '` + epochKey + `' then redis.call('PEXPIRE', key, 90 * 24 * 3600 * 1000) end
 	local recorded, since = redis.call('HGET', key, kind):match('^(%S+) (%d+)$')
 	if recorded == epoch then return tonumber(since) end
 	redis.call('HSET', key, kind, value)

@@ -23,7 +23,7 @@ import (
 // is particular to Redis.
 func TestMain(m *testing.M) {
 	logging.Disable()
-	_ = flag.Set("test.parallel", "6") // the tests mostly wait
+	_ = flag.Set("test.parallel", "12") // the tests mostly wait
 	testkit.Main(m)
 }
 

@@ -18,6 +18,14 @@ func (s *site) configure(setting, value string) {
 	require.NoError(s, s.direct[0].ConfigSet(s.ctx, setting, value).Err())
 }
 
+func (s *site) untilRenewedPast(l *lease.Lease, deadline time.Time) {
+	s.Helper()
+	testkit.Until(s, "it is renewed", func() bool {
+		require.NoError(s, context.Cause(l.Context()))
+		return l.ValidUntil().After(deadline)
+	})
+}
+
 func TestEveryPolicyThatEvictsIsRefusedByName(t *testing.T) {
 	s := newSite(t, 1, "--maxmemory", "100mb")
 	m := s.mutex()
@@ -63,6 +71,20 @@ func TestAnEvictionUnderAPolicyThatNobodySawGivesNoSecondHolder(t *testing.T) {
 	s.requireSucceeds(holder, rival, s.wary(s.direct...))
 }
 
+func TestWithoutInfoAVolatilePolicyGivesNoSecondHolder(t *testing.T) {
+	s := newSite(t, 1, append(withoutInfo("~*"), "--maxmemory-policy", "volatile-lru")...)
+	holder := s.lock(s.mutex(redislock.WithTTL(short)))
+	// The backup has to follow the renewals.
+	s.untilRenewedPast(holder, time.Now().Add(short+short/5))
+	s.relays[0].Refuse(true)
+
+	s.configure("maxmemory", "1")
+	testkit.Until(t, "the lock is evicted", func() bool { return s.direct[0].Exists(s.ctx, name).Val() == 0 })
+	s.configure("maxmemory", "0")
+	s.requireSucceeds(holder, s.store(s.direct))
+	assert.Equal(t, []string{counter}, s.direct[0].Keys(s.ctx, "*").Val())
+}
+
 func TestAFullServerRenewsKeepsItsLineAndHandsOver(t *testing.T) {
 	s := newSite(t, 1)
 	m := s.mutex(redislock.WithTTL(short))
@@ -74,11 +96,7 @@ func TestAFullServerRenewsKeepsItsLineAndHandsOver(t *testing.T) {
 
 	s.configure("maxmemory", "1")
 	// By then, a waiter that could not show itself alive would have lost its place.
-	deadline := time.Now().Add(short + short/2)
-	testkit.Until(t, "it is renewed again and again", func() bool {
-		require.NoError(t, context.Cause(l.Context()))
-		return l.ValidUntil().After(deadline)
-	})
+	s.untilRenewedPast(l, time.Now().Add(short+short/2))
 	s.requireBusy(m)
 
 	require.NoError(t, l.Release(s.ctx))

@@ -51,6 +51,17 @@ func TestRedlockDoesNotWaitForAMinority(t *testing.T) {
 	}
 }
 
+func TestRedlockWithoutInfoGivesBackAllOfAVote(t *testing.T) {
+	s := newSite(t, 3, withoutInfo("~*")...)
+	for _, server := range s.direct[1:] {
+		require.NoError(t, server.Set(s.ctx, name, "another's", 0).Err())
+	}
+	testkit.Go(t, s.mutex().Lock)
+	testkit.Until(t, "the vote is given back", func() bool {
+		return s.direct[0].Exists(s.ctx, name+":docent-line").Val() == 1 && s.direct[0].Exists(s.ctx, name+":docent-backup").Val() == 0
+	})
+}
+
 func TestRedlockNeedsAMajority(t *testing.T) {
 	s := newSite(t, 3)
 	m := s.mutex()

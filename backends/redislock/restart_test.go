@@ -190,7 +190,7 @@ func TestAPrimaryThatMustHaveAReplicaRenewsNothingWithoutOne(t *testing.T) {
 
 func TestTheRestartWaitIsOnByDefaultAndSaysWhy(t *testing.T) {
 	s := newSite(t, 1)
-	for ttl, least := range map[time.Duration]time.Duration{time.Second: 15 * time.Second, time.Hour: time.Hour} {
+	for ttl, least := range map[time.Duration]time.Duration{9 * time.Second: 15 * time.Second, time.Hour: time.Hour} {
 		var log bytes.Buffer
 		started := time.Now()
 		require.NoError(t, s.servers[0].Restart())
@@ -199,18 +199,23 @@ func TestTheRestartWaitIsOnByDefaultAndSaysWhy(t *testing.T) {
 		require.ErrorIs(t, err, lease.ErrUnavailable)
 		require.ErrorContains(t, err, "Redis at "+s.servers[0].Addr()+" has just started or restarted, and grants no lock for another")
 
-		ctx, cancel := context.WithTimeout(s.ctx, time.Second)
-		_, err = store.Mutex(name).Lock(ctx)
+		ctx, cancel := context.WithCancel(s.ctx)
+		wait := testkit.Go(t, func(context.Context) (*lease.Lease, error) { return store.Mutex(name).Lock(ctx) })
+		s.untilInLine(1)
+		alive := func() string { return s.direct[0].HVals(s.ctx, name+":docent-alive").Val()[0] }
+		first := alive()
+		testkit.Until(t, "it has had an answer and asks again", func() bool { return alive() != first })
 		cancel()
-		require.ErrorIs(t, err, context.DeadlineExceeded)
+		_, err = wait.Result()
+		require.ErrorIs(t, err, context.Canceled)
 		require.ErrorContains(t, err, "restarted")
 
 		require.NoError(t, store.Close())
 		require.Equal(t, 1, strings.Count(log.String(), "restarted"))
 		_, logged, _ := strings.Cut(log.String(), "wait=")
-		wait, err := time.ParseDuration(strings.TrimSpace(logged))
+		left, err := time.ParseDuration(strings.TrimSpace(logged))
 		require.NoError(t, err)
-		assert.Greater(t, wait, least-time.Since(started))
+		assert.Greater(t, left, least-time.Since(started))
 	}
 }
 

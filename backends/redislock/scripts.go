@@ -20,10 +20,11 @@ const (
 //  3. a hash of the times until which those in line count as alive;
 //  4. a mark that the contender has left, which stops its requests still in transit;
 //  5. the lock's own record of the epoch, for when it cannot share one;
-//  6. the counter, if there is fencing.
+//  6. the backup of the hold; see backupFuncs;
+//  7. the counter, if there is fencing.
 func (s *Store) keysOf(name, id string) []string {
 	prefix := s.keyPrefix(name)
-	keys := append(make([]string, 0, 6), name, prefix+"line", prefix+"alive", prefix+"left:"+id, prefix+"epoch")
+	keys := append(make([]string, 0, 7), name, prefix+"line", prefix+"alive", prefix+"left:"+id, prefix+"epoch", prefix+"backup")
 	if s.fencing && !s.sharded.Load() {
 		keys = append(keys, tokenKey)
 	}
@@ -58,7 +59,21 @@ func (s *Store) checkName(name string) error {
 // ARGV[1] is always the contender, "<store>.<serial>".
 const (
 	header = `
-local lock, line, alive, left, id = KEYS[1], KEYS[2], KEYS[3], KEYS[4], ARGV[1]
+local lock, line, alive, left, backup, id = KEYS[1], KEYS[2], KEYS[3], KEYS[4], KEYS[6], ARGV[1]
+`
+
+	// A user who may not call INFO cannot see the eviction policy. Its holds therefore have
+	// a backup, "<contender> <time of expiry>". That key itself has no expiry, which keeps
+	// it from the volatile policies, the default of most managed services.
+	backupFuncs = `
+local function backUp(ttl)
+	local time = redis.call('TIME')
+	redis.call('SET', backup, id .. ' ' .. (time[1] * 1000 + math.ceil(time[2] / 1000) + ttl))
+end
+
+local function readBackup()
+	return (redis.call('GET', backup) or ''):match('^(%S+) (%d+)$')
+end
 `
 
 	// A contender's requests can overtake each other after a timeout. The attempt
@@ -76,7 +91,7 @@ local now = time[1] * 1000 + math.floor(time[2] / 1000)
 local function join(ticket, patience)
 	-- A full server refuses a script whose first write could take memory. This write cannot,
 	-- and so lets those who are in line already keep their places.
-	if redis.call('HEXISTS', alive, id) == 1 then redis.call('HDEL', alive, id) end
+	if redis.call('HGET', alive, id) then redis.call('HDEL', alive, id) end
 	redis.call('ZADD', line, ticket, id)
 	redis.call('HSET', alive, id, now + patience)
 	if redis.call('PTTL', line) < tonumber(patience) then
@@ -120,7 +135,7 @@ const (
 // returns the token or -1, the time the lock has left, the contender's ticket, and the
 // epoch, delay and cause that inspect gave. A lock that only the delay keeps from the
 // contender is reported as a key that does not exist.
-var take = redis.NewScript(header + inspectFuncs + `
+var take = redis.NewScript(header + inspectFuncs + backupFuncs + `
 local replication = info('replication')
 local refusal = refuseWithoutReplicas(replication)
 if refusal then return refusal end
@@ -128,39 +143,45 @@ if refusal then return refusal end
 local ticket = tonumber(ARGV[4])
 local replicated, epoch, delay, cause = inspect(replication, ARGV[6], ARGV[7] == '1', tonumber(ARGV[8]))
 local delayed = epoch and delay > 0
-local function reply(token, expiry) return {token, expiry, ticket, epoch, delay, cause} end
+local function reply(token, expiresIn) return {token, expiresIn, ticket, epoch, delay, cause} end
 if epoch and cause:find('^` + causeEvicts + `') then return reply(-1, -1) end
 
-if delayed or redis.call('EXISTS', lock, line, left) > 0 then
+if delayed or redis.call('EXISTS', lock, line, left, backup) > 0 then
 	` + attemptOf + lineFuncs + `
 	local holder = redis.call('GET', lock)
 	local mine = attemptOf(holder)
 	if redis.call('EXISTS', left) > 0 or (mine and mine > tonumber(ARGV[2])) then
 		return reply(-1, -1)
 	end
-	if delayed or not mine then
+	local owner, expiry = readBackup()
+	local backedUp = owner and owner ~= id and tonumber(expiry) > now
+	if delayed or backedUp or not mine then
 		if ticket == 0 then -- it has one already if the reply that said so was lost
 			ticket = tonumber(redis.call('ZSCORE', line, id)) or time[1] * 1000000 + time[2]
 		end
 		if ticket > 0 then join(ticket, ARGV[5]) end
+		-- An offer is no hold, so it is the delay that keeps everyone waiting.
 		if delayed and (mine or not holder or holder:sub(-2) == ':0') then return reply(-1, -2) end
+		if backedUp then return reply(-1, expiry - now) end
 		if holder or offer() then return reply(-1, redis.call('PTTL', lock)) end
 	end
 	drop(id)
+	if owner then redis.call('DEL', backup) end
 end
 
 local token = 0
-if KEYS[6] and not replicated then
+if KEYS[7] and not replicated then
 	local time = redis.call('TIME')
 	local clock = time[1] .. ('00000' .. time[2]):sub(-6)
-	local last = tonumber(redis.call('GETSET', KEYS[6], clock)) or 0
+	local last = tonumber(redis.call('GETSET', KEYS[7], clock)) or 0
 	token = tonumber(clock)
 	if token <= last then
 		token = last + 1
-		redis.call('SET', KEYS[6], token)
+		redis.call('SET', KEYS[7], token)
 	end
 end
 redis.call('SET', lock, id .. ':' .. ARGV[2], 'PX', ARGV[3])
+if replication == '' then backUp(ARGV[3]) end
 return epoch and reply(token, 0) or token
 `)
 
@@ -168,7 +189,7 @@ return epoch and reply(token, 0) or token
 // and puts the contender back in line.
 var giveBack = redis.NewScript(header + lineFuncs + `
 if redis.call('GET', lock) == id .. ':' .. ARGV[2] then
-	redis.call('DEL', lock)
+	redis.call('DEL', lock, backup)
 	join(ARGV[3], ARGV[4])
 	offer()
 end
@@ -184,18 +205,20 @@ const (
 
 // renew(id, attempt, ttl, adopt) extends the lock. With adopt it also takes a free
 // one, so that a holder with a bare majority comes to hold every server.
-var renew = redis.NewScript(header + attemptOf + infoFuncs + `
+var renew = redis.NewScript(header + attemptOf + infoFuncs + backupFuncs + `
 local holder = redis.call('GET', lock)
 local mine = attemptOf(holder)
 if not mine and (holder or ARGV[4] == '0' or redis.call('EXISTS', left) > 0) then
 	return 0
 end
-local refusal = refuseWithoutReplicas(info('replication'))
+local replication = info('replication')
+local refusal = refuseWithoutReplicas(replication)
 if refusal then return refusal end
 
 -- A full server refuses SET, but not PEXPIRE, nor anything that follows it in a script.
 if mine then redis.call('PEXPIRE', lock, ARGV[3]) end
 if mine ~= tonumber(ARGV[2]) then redis.call('SET', lock, id .. ':' .. ARGV[2], 'PX', ARGV[3]) end
+if replication == '' then backUp(ARGV[3]) end
 return mine and mine > 0 and 1 or 2
 `)
 
@@ -207,8 +230,9 @@ local freed = 0
 if attemptOf(holder) then
 	freed, holder = redis.call('DEL', lock), false
 end
-if redis.call('EXISTS', line) > 0 then
-	` + lineFuncs + `
+if redis.call('EXISTS', line, backup) > 0 then
+	` + lineFuncs + backupFuncs + `
+	if readBackup() == id then redis.call('DEL', backup) end
 	drop(id)
 	if not holder then offer() end
 end
