@@ -6,10 +6,10 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-type errorReply string
+type replyError string
 
-func (e errorReply) Error() string { return string(e) }
-func (errorReply) RedisError()     {}
+func (e replyError) Error() string { return string(e) }
+func (replyError) RedisError()     {}
 
 func TestErrorsInsideScriptsAreReadInRedis6sWording(t *testing.T) {
 	const wrapper = "ERR Error running script (call to f_0a1b): @user_script:9: @user_script: 9: "
@@ -21,6 +21,6 @@ func TestErrorsInsideScriptsAreReadInRedis6sWording(t *testing.T) {
 		"WRONGTYPE Operation against a key":                        false,
 		"The user executing the script can't run this command":     false,
 	} {
-		assert.Equal(t, passes, transient(errorReply(wrapper+text)), text)
+		assert.Equal(t, passes, transient(replyError(wrapper+text)), text)
 	}
 }

@@ -3,6 +3,7 @@ package redislock_test
 import (
 	"bytes"
 	"context"
+	"errors"
 	"os/exec"
 	"strconv"
 	"strings"
@@ -242,4 +243,30 @@ func TestLockWaitsOutAServerThatIsReadOnlyOrFull(t *testing.T) {
 		require.NoError(t, s.direct[0].ConfigSet(s.ctx, setting, "0").Err())
 		require.NoError(t, wait.Must(t).Release(s.ctx))
 	}
+}
+
+func TestLockWaitsOutAServerThatIsAReplicaOrBusy(t *testing.T) {
+	s := newSite(t, 1, "--lua-time-limit", "100")
+	m := s.mutex()
+	requireWaits := func(why string, end ...any) {
+		testkit.Until(t, "the server says "+why, func() bool {
+			l, err := m.TryLock(s.ctx)
+			if err == nil {
+				_ = l.Release(s.ctx)
+			}
+			return errors.Is(err, lease.ErrUnavailable) && strings.Contains(err.Error(), why)
+		})
+		wait := testkit.Go(t, m.Lock)
+		require.NoError(t, s.direct[0].Do(s.ctx, end...).Err())
+		require.NoError(t, wait.Must(t).Release(s.ctx))
+	}
+
+	require.NoError(t, s.direct[0].Do(s.ctx, "REPLICAOF", "127.0.0.1", zktest.ReservePort(t)).Err())
+	requireWaits("READONLY", "REPLICAOF", "NO", "ONE")
+
+	// A client that retried would start the script again.
+	once := redis.NewClient(&redis.Options{Addr: s.servers[0].Addr(), MaxRetries: -1})
+	defer once.Close()
+	testkit.Go(t, func(ctx context.Context) (any, error) { return once.Eval(ctx, "while true do end", nil).Result() })
+	requireWaits("BUSY", "SCRIPT", "KILL")
 }
