@@ -48,6 +48,9 @@ import (
 // of the leases that Close ended.
 var ErrClosed = engine.ErrClosed
 
+// leastRestartWait covers the holds of everyone who uses a default TTL. The docent command's is the longest.
+const leastRestartWait = 30 * time.Second
+
 // An Option configures a [Store].
 type Option func(*config)
 
@@ -67,7 +70,7 @@ func WithTTL(ttl time.Duration) Option { return func(c *config) { c.ttl = ttl } 
 // TryLock fails with [lease.ErrUnavailable] and the reason.
 //
 // The wait must be at least the longest TTL with which anyone takes the same locks. The
-// default is the store's own TTL, or 15 s if that is longer. Zero turns the wait off,
+// default is the store's own TTL, or 30 s if that is longer. Zero turns the wait off,
 // which suits tests, and a server that has no replica and syncs every write
 // (appendfsync always).
 func WithRestartWait(wait time.Duration) Option {
@@ -131,7 +134,7 @@ func NewRedlock(clients []redis.UniversalClient, opts ...Option) *Store {
 	for _, opt := range opts {
 		opt(&c)
 	}
-	restartWait := max(c.ttl, engine.DefaultTTL)
+	restartWait := max(c.ttl, leastRestartWait)
 	if c.restartWait != nil {
 		restartWait = *c.restartWait
 	}

@@ -190,7 +190,7 @@ func TestAPrimaryThatMustHaveAReplicaRenewsNothingWithoutOne(t *testing.T) {
 
 func TestTheRestartWaitIsOnByDefaultAndSaysWhy(t *testing.T) {
 	s := newSite(t, 1)
-	for ttl, least := range map[time.Duration]time.Duration{9 * time.Second: 15 * time.Second, time.Hour: time.Hour} {
+	for ttl, least := range map[time.Duration]time.Duration{9 * time.Second: 30 * time.Second, time.Hour: time.Hour} {
 		var log bytes.Buffer
 		started := time.Now()
 		require.NoError(t, s.servers[0].Restart())

@@ -100,6 +100,7 @@ func explainDenial(err error) error {
 
 // inFlags rewords the library's errors for those who use the command.
 var inFlags = strings.NewReplacer(
+	"lease: store unavailable: Redis ", "Redis ", // It has answered, and the rest says why it grants nothing.
 	"docent: ", "", "zk: ", "", "lease: lost", "lock lost", "lease: store unavailable", "server unreachable",
 	"lease: ", "", "context deadline exceeded", "timed out", "\n", "; ",
 	"the WithKazoo option on every Go client", "--kazoo for every user", "the election's WithSelectorLayout option", "--selector",

@@ -32,6 +32,10 @@ func addGlobals(f *pflag.FlagSet) *globals {
 	f.StringVarP(&s.Server, "server", "s", "localhost:2181", "ZooKeeper `servers`, as zk1,zk2:2181/chroot; or redis://, rediss:// or etcd:// ones")
 	f.Var((*duration)(&g.connectTimeout), "connect-timeout", "how long to try to reach a server")
 	f.Var((*duration)(&s.SessionTimeout), "session-timeout", "how long a lock outlives a holder that has died")
+	f.Func("restart-wait", "how long a Redis that has restarted grants nothing, as a `duration` or 0 (default the session timeout, at least 30s)", func(text string) error {
+		s.RestartWait = new(time.Duration)
+		return (*duration)(s.RestartWait).Set(text)
+	})
 	f.BoolVar(&s.TLS, "tls", false, "connect over TLS; the other --tls flags imply it")
 	f.StringVar(&s.CAFile, "tls-ca", "", "trust the authorities in this PEM `file`, not the system's")
 	f.StringVar(&s.CertFile, "tls-cert", "", "present the certificate in this PEM `file`")

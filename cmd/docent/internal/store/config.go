@@ -32,6 +32,7 @@ const (
 type Settings struct {
 	Server         string
 	SessionTimeout time.Duration
+	RestartWait    *time.Duration // for Redis; nil for the default
 
 	TLS                                bool
 	CAFile, CertFile, KeyFile, TLSName string
@@ -52,15 +53,16 @@ type Config struct {
 	Kind Kind
 
 	credentials
-	timeout   time.Duration
-	servers   string             // for ZooKeeper, in the clean form, which is safe to show
-	options   []framework.Option // for ZooKeeper
-	endpoints []*url.URL         // for the others, each with a port
+	timeout     time.Duration
+	restartWait *time.Duration
+	servers     string             // for ZooKeeper, in the clean form, which is safe to show
+	options     []framework.Option // for ZooKeeper
+	endpoints   []*url.URL         // for the others, each with a port
 }
 
 // Check finds all that is wrong with the settings short of connecting. Its errors quote no secret.
 func (s Settings) Check() (c *Config, err error) {
-	c = &Config{Kind: ZooKeeper, timeout: s.SessionTimeout}
+	c = &Config{Kind: ZooKeeper, timeout: s.SessionTimeout, restartWait: s.RestartWait}
 	if c.timeout < 100*time.Millisecond || c.timeout > 24*time.Hour {
 		return nil, fmt.Errorf("--session-timeout %v is not between 100ms and 24h", c.timeout)
 	}

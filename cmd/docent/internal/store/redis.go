@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
 	"strconv"
 	"strings"
 	"sync"
@@ -67,22 +66,6 @@ func RestartWait(s Store) string {
 	return r.notice.text
 }
 
-// restartWaitOption returns the option that DOCENT_RESTART_WAIT asks for, if it is set.
-func restartWaitOption() ([]redislock.Option, error) {
-	text := strings.TrimSpace(os.Getenv("DOCENT_RESTART_WAIT"))
-	if text == "" {
-		return nil, nil
-	}
-	if strings.Trim(text, "0123456789.") == "" {
-		text += "s"
-	}
-	wait, err := time.ParseDuration(text)
-	if err != nil || wait < 0 {
-		return nil, errors.New("DOCENT_RESTART_WAIT: want 0 for no wait, a number of seconds, or a duration such as 90s")
-	}
-	return []redislock.Option{redislock.WithRestartWait(wait)}, nil
-}
-
 func (s *redisStore) Mutex(name string) lease.Locker { return s.locks.Mutex(name) }
 func (s *redisStore) Timeout() time.Duration         { return s.timeout }
 
@@ -112,8 +95,7 @@ func (c *Config) checkRedis() error {
 			return paired(user, password)
 		}
 	}
-	_, err := restartWaitOption()
-	return err
+	return nil
 }
 
 // openRedis returns once a majority has answered.
@@ -146,8 +128,10 @@ func (c *Config) openRedis(ctx context.Context) (Store, error) {
 			})
 		})
 	}
-	opts, _ := restartWaitOption() // checkRedis has seen to the error.
-	opts = append(opts, redislock.WithTTL(c.timeout), redislock.WithLogger(slog.New(&s.notice)))
+	opts := []redislock.Option{redislock.WithTTL(c.timeout), redislock.WithLogger(slog.New(&s.notice))}
+	if c.restartWait != nil {
+		opts = append(opts, redislock.WithRestartWait(*c.restartWait))
+	}
 	s.locks = redislock.NewRedlock(s.clients, opts...)
 
 	majority := len(s.clients)/2 + 1
