@@ -74,16 +74,17 @@ func (c *Client) Await(ctx context.Context) error {
 }
 
 // Close ends every lease and then closes the session, which removes its ephemeral
-// nodes. It waits for the client's goroutines, and at most a second for a server;
-// if none answers, the nodes go when the session times out. The error is always nil.
+// nodes. It also removes the parents that it made, if they are empty and unwritten. It
+// waits for the client's goroutines, and at most a second for a server; if none answers,
+// ephemeral nodes go when the session times out, and parents stay. The error is always nil.
 func (c *Client) Close() error {
 	c.pool().Close()
 	return nil
 }
 
 // Namespace returns a view of the client whose paths are all below path. The
-// namespace is created, as a container, with its first node. A view shares its
-// client's session, so closing either closes both.
+// namespace is created with its first node, and removed like those of [Parents]. A view
+// shares its client's session, so closing either closes both.
 func (c *Client) Namespace(path string) (*Client, error) {
 	sub, err := c.scope().Sub(path)
 	return (*Client)(sub), opError("namespace", path, err)

@@ -25,7 +25,8 @@ func (c *Client) Exists(ctx context.Context, path string) (bool, *Stat, error) {
 }
 
 // Children returns the names of a node's children, in no particular order. The root
-// of a namespace that has not been created yet has none.
+// of a namespace that has not been created yet has none. The child by which Docent keeps
+// a value on a container is left out, though the Stat counts it.
 func (c *Client) Children(ctx context.Context, path string) ([]string, *Stat, error) {
 	r, err := c.read(ctx, "children", wire.Children, path)
 	if errors.Is(err, zk.ErrNoNode) {
@@ -33,7 +34,7 @@ func (c *Client) Children(ctx context.Context, path string) ([]string, *Stat, er
 			return nil, new(Stat), nil
 		}
 	}
-	return r.Children, r.Stat, err
+	return wire.WithoutPin(r.Children), r.Stat, err
 }
 
 // GetACL returns a node's ACL.

@@ -59,6 +59,11 @@ func (st *step) findProtected(children []string) (string, bool) {
 	return wire.Join(dir, children[i]), true
 }
 
+// createsOrdinary reports whether the step creates a node that is meant to stay.
+func (st *step) createsOrdinary() bool {
+	return st.Kind == wire.Create && !st.flags.has(ephemeral|container|expiring)
+}
+
 // knownByOwner reports whether the step creates a node that can be recognised by its session alone.
 func (st *step) knownByOwner() bool {
 	return st.Kind == wire.Create && st.flags&(ephemeral|sequential|protected) == ephemeral

@@ -1,6 +1,7 @@
 package framework
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,6 +32,7 @@ type transaction struct {
 	repeated bool   // an earlier attempt may have been applied
 	refused  int    // the step that the server turned down, or -1
 	results  []Result
+	emptied  bool // OrSetData found an unwritten directory whose children have all gone
 }
 
 func (c *Client) transaction(name, path string, steps ...step) *transaction {
@@ -49,7 +51,7 @@ func (t *transaction) run(ctx context.Context) error {
 	first, _ := t.scope.Pool().Session()
 	err := t.retry(ctx, t.attempt)
 	if err == nil {
-		return nil
+		return t.keepValues(ctx)
 	}
 	if t.doubt || t.repeated {
 		t.removeOrphans()
@@ -156,6 +158,7 @@ func (t *transaction) send(ctx context.Context, s *wire.Session) error {
 		t.doubt, t.before = true, r.Before
 	case r.Err == nil:
 		t.record(r.Outcomes())
+		t.noteChanges(s, r.Zxid)
 	case r.Zxid != 0 || r.Results != nil:
 		t.refused = slices.IndexFunc(r.Outcomes(), func(o zk.MultiResponse) bool { return o.Error != nil })
 	}
@@ -187,22 +190,11 @@ func (t *transaction) afterRefusal(ctx context.Context, s *wire.Session, refusal
 	return refusal
 }
 
-func (t *transaction) makeParents(ctx context.Context, s *wire.Session, st *step) (err error) {
-	mode, acl := int32(zk.FlagContainer), st.acl
-	if st.flags.has(persistentParents) {
-		mode = zk.FlagPersistent
-	} else if !st.flags.has(parents) {
-		acl = nil // Only the namespace is missing, and it is not this node's own.
+func (t *transaction) makeParents(ctx context.Context, s *wire.Session, st *step) error {
+	dir := wire.Directory{Path: st.dir(), Persistent: st.flags.has(persistentParents)}
+	// Without either option only the namespace is missing, and it is not this node's own.
+	if st.flags.has(parents | persistentParents) {
+		dir.ACL = st.acl
 	}
-	var calls []*wire.Call
-	for _, op := range t.scope.Directories(st.dir(), mode, acl) {
-		calls = append(calls, wire.Atomic(op))
-	}
-	for i, r := range s.Do(ctx, calls...) {
-		err = wire.DirectoryError(err, calls[i].Op, r.Err)
-	}
-	if err == nil {
-		return errAgain
-	}
-	return err
+	return cmp.Or(t.scope.MakeDirectory(ctx, s, dir), errAgain)
 }

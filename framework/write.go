@@ -68,12 +68,9 @@ func (t *transaction) overcome(ctx context.Context, s *wire.Session, refusal err
 	st := &t.steps[0]
 	switch exists := errors.Is(refusal, zk.ErrNodeExists); {
 	case exists && st.flags.has(orSetData):
-		set := wire.Op{Kind: wire.Set, Path: st.Path, Data: st.Data, Version: wire.AnyVersion}
-		t.sent = []step{{Op: set, flags: st.flags & idempotent}}
-		if err := t.send(ctx, s); !errors.Is(err, zk.ErrNoNode) {
-			return err
-		}
-		return errAgain
+		return t.overwrite(ctx, s)
+	case errors.Is(refusal, zk.ErrNotEmpty) && !st.flags.has(recursive):
+		return t.deletePinned(ctx, s, refusal)
 	case !st.flags.has(idempotent):
 	case exists:
 		return t.sameResult(ctx, s, 0, refusal)
@@ -90,6 +87,41 @@ func (t *transaction) overcome(ctx context.Context, s *wire.Session, refusal err
 	return refusal
 }
 
+// overwrite writes a create's data to the node that is in its way.
+func (t *transaction) overwrite(ctx context.Context, s *wire.Session) error {
+	st := &t.steps[0]
+	// The read goes right ahead of the write, so it costs no round trip and is answered first.
+	found := make(chan *wire.Reply, 1)
+	read := &wire.Call{Op: wire.Op{Kind: wire.Exists, Path: st.Path}, Done: func(r *wire.Reply) { found <- r }}
+	if err := s.Submit(read); err != nil {
+		return err
+	}
+	set := wire.Op{Kind: wire.Set, Path: st.Path, Data: st.Data, Version: wire.AnyVersion}
+	t.sent = []step{{Op: set, flags: st.flags & idempotent}}
+	err := t.send(ctx, s)
+	if errors.Is(err, zk.ErrNoNode) {
+		return errAgain
+	}
+	if err != nil {
+		return err
+	}
+	before := <-found
+	t.emptied = before.Err == nil && emptied(before.Stat)
+	return nil
+}
+
+// deletePinned deletes a node whose only child is the pin that kept its value.
+func (t *transaction) deletePinned(ctx context.Context, s *wire.Session, refusal error) error {
+	st := t.steps[0]
+	t.sent = []step{{Op: wire.Unpin(st.Path), flags: st.flags}, st}
+	err := t.send(ctx, s)
+	if t.refused < 0 {
+		return err
+	}
+	t.refused = 0
+	return refusal
+}
+
 // sameResult accepts a refusal if the node is as the write would have left it.
 func (t *transaction) sameResult(ctx context.Context, s *wire.Session, version int32, refusal error) error {
 	st, kind := &t.steps[0], wire.Get
@@ -103,7 +135,10 @@ func (t *transaction) sameResult(ctx context.Context, s *wire.Session, version i
 		return r.Err
 	}
 	same := r.Stat.Version == version && bytes.Equal(r.Data, st.Data)
-	if kind == wire.GetACL {
+	switch {
+	case st.Kind == wire.Create && len(st.Data) == 0 && len(r.Data) == 0:
+		same = r.Stat.Version <= 1 // Keeping an empty node writes to it once.
+	case kind == wire.GetACL:
 		same = r.Stat.Aversion == version && slices.Equal(r.ACL, st.ACL)
 	}
 	// Another session's ephemeral would vanish under a caller who took it for its own.
@@ -111,6 +146,9 @@ func (t *transaction) sameResult(ctx context.Context, s *wire.Session, version i
 		return refusal
 	}
 	t.results = []Result{{t.scope.Relative(st.Path), r.Stat}}
+	if st.createsOrdinary() {
+		return t.adopt(ctx, s, r.Stat)
+	}
 	return nil
 }
 

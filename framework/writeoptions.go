@@ -56,7 +56,8 @@ func Ephemeral() WriteOption { return flag(ephemeral) }
 // Sequential appends the parent's next ten-digit number to a new node's name.
 func Sequential() WriteOption { return flag(sequential) }
 
-// Container creates a node that the server deletes some time after its last child.
+// Container creates a node that the server deletes some time after its last child,
+// whatever data it has.
 func Container() WriteOption { return flag(container) }
 
 // TTL creates a node that the server deletes once it has had no children and no
@@ -65,10 +66,11 @@ func TTL(ttl time.Duration) WriteOption {
 	return func(o *writeOptions) { o.flags, o.ttl = o.flags|expiring, ttl }
 }
 
-// Parents creates a new node's missing ancestors, as containers.
+// Parents creates a new node's missing ancestors, as ordinary nodes. The client removes
+// each once it is empty, unless someone has written to it or set its ACL.
 func Parents() WriteOption { return flag(parents) }
 
-// PersistentParents creates a new node's missing ancestors, as ordinary nodes.
+// PersistentParents creates a new node's missing ancestors, as ordinary nodes that stay.
 func PersistentParents() WriteOption { return flag(persistentParents) }
 
 // Protected puts a unique prefix, "_c_<uuid>-", before a new node's name, by which
@@ -94,8 +96,9 @@ func IfVersion(version int32) WriteOption {
 
 // Idempotent declares that only the result of a write matters, not who brought it
 // about. The write is then repeated where its outcome is unknown, and these count as
-// success: for Create, a node with the same data that has never been written; for Set
-// with IfVersion, the next version with the same data; for Delete, a missing node.
+// success: for Create, a node with the same data that has never been written, or an empty
+// one at version 1; for Set with IfVersion, the next version with the same data; for
+// Delete, a missing node.
 func Idempotent() WriteOption { return flag(idempotent) }
 
 // Guaranteed makes a Delete that fails for want of a connection, a session or time

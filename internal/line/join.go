@@ -40,31 +40,11 @@ func (t *ticket) createOp(name string, flags int32) wire.Op {
 // likely to be missing.
 func (t *ticket) create() {
 	e, v := t.engine(), t.view
-	parent, _ := wire.Split(v.dir)
-	guess := !t.noDir && e.sparse == parent && len(v.tickets) == 1
-	var dirErr error
-	if t.noDir || guess {
-		dirs := t.line.directories()
-		if guess {
-			dirs = dirs[max(len(dirs)-1, 0):]
-		}
-		for _, op := range dirs {
-			e.send(wire.Atomic(op), func(r *wire.Reply) {
-				if !guess {
-					dirErr = wire.DirectoryError(dirErr, op, r.Err)
-				}
-				if op.Path == v.dir && r.Err == nil {
-					e.sparse = parent
-				} else if op.Path == v.dir && e.sparse == parent {
-					e.sparse = ""
-				}
-			})
-		}
-	}
+	dirErr := t.createDirectory()
 	t.writing = true
 	e.send(wire.Atomic(t.ops...), func(r *wire.Reply) {
 		t.writing = false
-		t.created(r, dirErr)
+		t.created(r, dirErr())
 		t.progress()
 	})
 	// With few tickets each gets a listing of its own, which saves it waiting for the next shared one.
@@ -73,14 +53,6 @@ func (t *ticket) create() {
 	if len(v.tickets) <= listAhead || v.creates >= 2*listAhead && v.counts.listed < listAhead && v.listings < 4 {
 		v.list(false)
 	}
-}
-
-func (l *Line) directories() []wire.Op {
-	mode := int32(zk.FlagContainer)
-	if l.options.Kazoo || l.options.PersistentDirectory {
-		mode = zk.FlagPersistent
-	}
-	return l.scope.Directories(l.dir, mode, l.options.ACL)
 }
 
 func (t *ticket) created(r *wire.Reply, dirErr error) {
@@ -111,6 +83,7 @@ func (t *ticket) adopt(names []string) {
 	complete := len(names) == len(t.ops)
 	t.nodes, t.ops = names, nil
 	t.first = numberOf(names[0])
+	t.occupyDirectory()
 	if t.state != waiting {
 		return
 	}

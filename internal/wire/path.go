@@ -55,6 +55,12 @@ func Join(dir, name string) string {
 	return dir + "/" + name
 }
 
+// Parent returns the directory that holds path.
+func Parent(path string) string {
+	dir, _ := Split(path)
+	return dir
+}
+
 // Split is the inverse of Join.
 func Split(path string) (dir, name string) {
 	i := strings.LastIndexByte(path, '/')

@@ -37,6 +37,8 @@ type Pool struct {
 	close    func()
 	follow   func() // starts followEnsemble, once
 	running  sync.WaitGroup
+	tidier   tidier
+	origins  origins
 	turns    sync.Map // path to a channel that is closed when the turn is over
 
 	mu      sync.Mutex
@@ -55,6 +57,7 @@ func NewPool(config Config) *Pool {
 		config.Log = slog.New(slog.DiscardHandler)
 	}
 	p := &Pool{config: config, closing: make(chan struct{})}
+	p.tidier.pool = p
 	p.close = sync.OnceFunc(p.shutDown)
 	p.follow = sync.OnceFunc(func() { p.Go(p.followEnsemble) })
 	p.observer.start(config.Observe)
@@ -139,7 +142,8 @@ func (p *Pool) Turn(ctx context.Context, path string) (func(), error) {
 	}
 }
 
-// Close ends the leases, closes the session, and waits for the pool's goroutines.
+// Close ends the leases, closes the session, removes the empty directories that the pool
+// made, and waits for the pool's goroutines.
 func (p *Pool) Close() { p.close() }
 
 func (p *Pool) shutDown() {
@@ -148,15 +152,22 @@ func (p *Pool) shutDown() {
 	sessions := append(slices.Clone(p.retired), p.current)
 	p.mu.Unlock()
 
+	deadline := time.Now().Add(closeWait)
 	for _, s := range sessions {
-		s.end(ErrClosed, 0)
-		<-s.done
-		s.abandonBy(time.Now().Add(closeWait))
+		s.closeBy(deadline)
 	}
 	close(p.closing)
 	p.states.publish(Closed)
+	p.tidier.finish(sessions, deadline)
 	p.running.Wait()
 	p.observer.stop()
+}
+
+// closeBy ends the session at once, and lets it try until deadline to tell a server.
+func (s *Session) closeBy(deadline time.Time) {
+	s.end(ErrClosed, 0)
+	<-s.done
+	s.abandonBy(deadline)
 }
 
 // replace opens a successor to a session that has ended.

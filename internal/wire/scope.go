@@ -2,9 +2,7 @@ package wire
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/go-zookeeper/zk"
@@ -22,6 +20,7 @@ type Scope struct {
 	policy retry.Policy
 
 	compressed bool
+	containers string // see WithContainers
 }
 
 // NewScope returns the scope below chroot. acl, which may be nil, is given paths
@@ -90,30 +89,6 @@ func (sc *Scope) ACL(full string, explicit []zk.ACL) []zk.ACL {
 		}
 	}
 	return openACL
-}
-
-// Directories returns the creates that make dir and its ancestors, topmost first.
-// They are meant to be submitted together, right before the create that needs them.
-func (sc *Scope) Directories(dir string, flags int32, acl []zk.ACL) []Op {
-	var ops []Op
-	for ; dir != "/"; dir, _ = Split(dir) {
-		ops = append(ops, Op{Kind: Create, Path: dir, Flags: flags, ACL: sc.ACL(dir, acl)})
-	}
-	slices.Reverse(ops)
-	return ops
-}
-
-// DirectoryError folds the result of the next create from Directories into those
-// before it. The outcome explains why the directory is still missing; nil means
-// that it was removed again, and another attempt is in order.
-func DirectoryError(earlier error, op Op, err error) error {
-	switch {
-	case err == nil || errors.Is(err, zk.ErrNodeExists):
-		return nil // Ancestors do not matter, though we may lack the right to create them.
-	case errors.Is(err, zk.ErrNoNode):
-		return earlier
-	}
-	return fmt.Errorf("create %s: %w", op.Path, err)
 }
 
 // Retry runs attempt on the current session, once that is connected, and again

@@ -6,6 +6,8 @@
 // Waiting at a [Barrier] needs the right to read its node, and setting or removing it the
 // rights to create and delete in its parent. A [Double] needs the rights to read, create and
 // delete at its path, and to read and write the nodes below. Both create missing parents.
+// Setting a Barrier on a node that was made as a parent needs the rights to read and write
+// that node, and to create and delete below it.
 package barrier
 
 import (
@@ -22,16 +24,26 @@ import (
 // An Option configures a [Barrier] or a [Double].
 type Option func(*options)
 
-type options struct{ acl []framework.ACL }
+type options struct {
+	acl        []framework.ACL
+	persistent bool
+}
 
 // WithACL gives the barrier's nodes, and parents created for them, this ACL in place of the client's.
 func WithACL(acl ...framework.ACL) Option { return func(o *options) { o.acl = acl } }
 
-func newRef(c *framework.Client, path string, opts []Option) znode.Ref {
-	var o options
+// WithPersistentDirectory creates the directory of a [Double], if missing, as an ordinary
+// node that stays. The default is a container, which the server removes once it is empty.
+func WithPersistentDirectory() Option { return func(o *options) { o.persistent = true } }
+
+func configure(opts []Option) (o options) {
 	for _, opt := range opts {
 		opt(&o)
 	}
+	return o
+}
+
+func newRef(c *framework.Client, path string, o options) znode.Ref {
 	ref := znode.New(c, path, o.acl)
 	if ref.IsRoot() {
 		ref.Refuse("a barrier needs a path below the root")
@@ -45,7 +57,7 @@ type Barrier struct{ node znode.Ref }
 
 // New returns the barrier at path. It does no I/O; a bad path fails the first call.
 func New(c *framework.Client, path string, opts ...Option) *Barrier {
-	return &Barrier{newRef(c, path, opts)}
+	return &Barrier{newRef(c, path, configure(opts))}
 }
 
 // Set raises the barrier, unless it is up. Like Remove, it takes effect once even if its
@@ -56,9 +68,9 @@ func (b *Barrier) Set(ctx context.Context) error {
 		parent, _ := wire.Split(b.node.Path)
 		switch err := b.node.Once(ctx, s, parent, b.node.Create(b.node.Path, nil, zk.FlagPersistent)).Err; {
 		case errors.Is(err, zk.ErrNoNode):
-			return b.node.MakeDir(ctx, s, parent, zk.FlagContainer)
+			return b.node.MakeParents(ctx, s)
 		case errors.Is(err, zk.ErrNodeExists):
-			return nil
+			return b.adopt(ctx, s)
 		default:
 			return err
 		}
@@ -69,7 +81,17 @@ func (b *Barrier) Set(ctx context.Context) error {
 func (b *Barrier) Remove(ctx context.Context) error {
 	return b.node.Error("remove barrier", b.node.Run(ctx, func(s *wire.Session) error {
 		parent, _ := wire.Split(b.node.Path)
-		return wire.IgnoreMissing(b.node.Once(ctx, s, parent, znode.Delete(b.node.Path)).Err)
+		remove := znode.Delete(b.node.Path)
+		o := b.node.Once(ctx, s, parent, remove)
+		if !errors.Is(o.Err, zk.ErrNotEmpty) {
+			return wire.IgnoreMissing(o.Err)
+		}
+		pinned := b.node.Once(ctx, s, parent, wire.Unpin(b.node.Path), remove)
+		if pinned.Refused < 0 {
+			return pinned.Err
+		}
+		// Another client may have removed the barrier, pin and all, since the first attempt.
+		return wire.IgnoreMissing(b.node.Once(ctx, s, parent, remove).Err)
 	}))
 }
 
@@ -88,8 +110,15 @@ func (b *Barrier) Wait(ctx context.Context) error {
 			raised = o.Zxid
 		}
 		r := s.Do(ctx, znode.Read(wire.Get, b.node.Path, w))[0]
-		if r.Err != nil || r.Stat.Czxid > raised {
+		if r.Err != nil {
 			return znode.Failure(r)
+		}
+		// A Set that replaces a container with an ordinary node does not lower the barrier.
+		if wire.Replacement(r.Stat) {
+			raised = max(raised, r.Stat.Czxid)
+		}
+		if r.Stat.Czxid > raised {
+			return nil
 		}
 		return znode.ErrWait
 	}))

@@ -22,12 +22,15 @@ type Double struct {
 	dir   znode.Ref
 	ready string // the server's path
 	size  int
+
+	persistent bool // the directory is made to stay
 }
 
 // NewDouble returns the double barrier at path for size members, on which all of them must
 // agree. It does no I/O; a bad path or size fails the first call.
 func NewDouble(c *framework.Client, path string, size int, opts ...Option) *Double {
-	d := &Double{dir: newRef(c, path, opts), size: size}
+	o := configure(opts)
+	d := &Double{dir: newRef(c, path, o), size: size, persistent: o.persistent}
 	if d.ready = wire.Join(d.dir.Path, readyName); size < 1 {
 		d.dir.Refuse("the number of members is %d", size)
 	}
@@ -101,7 +104,7 @@ func (m *Member) join(ctx context.Context, s *wire.Session, w *wire.Watcher) (in
 	replies := s.Do(ctx, wire.Atomic(create), znode.Read(wire.Get, m.path(), w))
 	switch made, own := replies[0], replies[1]; {
 	case errors.Is(made.Err, zk.ErrNoNode):
-		return 0, m.barrier.dir.MakeDir(ctx, s, m.barrier.dir.Path, zk.FlagContainer)
+		return 0, m.barrier.dir.MakeDir(ctx, s, m.barrier.dir.Path, m.barrier.persistent)
 	case made.Err != nil && !errors.Is(made.Err, zk.ErrNodeExists):
 		return 0, made.Err
 	case own.Err != nil:
@@ -137,7 +140,7 @@ type view struct {
 func (d *Double) look(ctx context.Context, s *wire.Session, w *wire.Watcher) (v view, err error) {
 	replies := s.Do(ctx, znode.Read(wire.Children, d.dir.Path, nil), znode.Read(wire.Exists, d.ready, w))
 	if listing := replies[0]; listing.Err == nil {
-		v.members = slices.DeleteFunc(listing.Children, func(name string) bool { return name == readyName })
+		v.members = slices.DeleteFunc(wire.WithoutPin(listing.Children), func(name string) bool { return name == readyName })
 		v.zxid = listing.Stat.Pzxid
 		slices.Sort(v.members)
 	}

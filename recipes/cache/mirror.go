@@ -115,7 +115,7 @@ func (m *mirror) handle(msg message) error {
 	case msg.kind == wire.Get:
 		m.gotData(e, r, msg.wave)
 	default:
-		m.gotChildren(e, r.Children, msg.wave)
+		m.gotChildren(e, wire.WithoutPin(r.Children), msg.wave)
 	}
 	return nil
 }

@@ -96,7 +96,7 @@ func (r *Registry) readAll(ctx context.Context, s *wire.Session, dir string) (in
 	const batch = 256
 	listing := s.Ask(ctx, wire.Children, dir)
 	slices.Sort(listing.Children)
-	for names := range slices.Chunk(listing.Children, batch) {
+	for names := range slices.Chunk(wire.WithoutPin(listing.Children), batch) {
 		calls := make([]*wire.Call, len(names))
 		for i, name := range names {
 			calls[i] = &wire.Call{Op: wire.Op{Kind: wire.Get, Path: wire.Join(dir, name)}}

@@ -45,7 +45,7 @@ func (r *Registry) Register(ctx context.Context, in Instance) (*Registration, er
 	} else if in.Type != Dynamic {
 		opts = append(opts, node.WithPersistence())
 	}
-	n, err := node.Start(ctx, r.client, wire.Join(dir, in.ID), data, opts...)
+	n, err := node.Start(ctx, presence.InContainer(r.client, dir), wire.Join(dir, in.ID), data, opts...)
 	if err != nil {
 		return nil, err
 	}

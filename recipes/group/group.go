@@ -122,7 +122,7 @@ func Join(ctx context.Context, c *framework.Client, path, id string, payload []b
 	if err != nil {
 		return nil, &framework.Error{Op: "join", Path: path, Err: err}
 	}
-	own, err := node.Start(ctx, c, wire.Join(dir, id), payload)
+	own, err := node.Start(ctx, presence.InContainer(c, dir), wire.Join(dir, id), payload)
 	if err != nil {
 		return nil, err
 	}

@@ -36,6 +36,7 @@ type claim struct {
 
 	full   string // the server's path; empty while a sequential node has none
 	czxid  int64  // 0 from a create until its node has been read
+	kept   int64  // the czxid of a node that was found empty, and has been made to stay
 	made   bool   // a create of ours may have been applied
 	lost   bool   // a sequential create went unanswered,
 	before int64  // and this zxid is from before it
@@ -202,6 +203,20 @@ func (c *claim) create(ctx context.Context, data []byte) error {
 	return fmt.Errorf("create: %w", errors.Unwrap(err))
 }
 
+// mustKeep reports whether a persistent Node has found what may be somebody's parent.
+func (c *claim) mustKeep(stat *zk.Stat) bool {
+	return c.persistent && !c.sequential && stat.Czxid != c.kept && c.scope.Pool().MayVanish(stat)
+}
+
+// keep sees to it that neither its maker nor the server removes the node that was found.
+func (c *claim) keep(ctx context.Context, s *wire.Session, stat *zk.Stat) error {
+	err := s.Keep(ctx, c.full, stat)
+	if err == nil {
+		c.kept = stat.Czxid
+	}
+	return err
+}
+
 // refresh writes the touch child, which keeps a node with a TTL from expiring.
 func (c *claim) refresh(ctx context.Context, s *wire.Session) error {
 	touch := wire.Op{Kind: wire.Set, Path: wire.Join(c.full, c.touch), Version: wire.AnyVersion}
@@ -258,7 +273,14 @@ func (c *claim) remove(ctx context.Context, s *wire.Session) error {
 			return nil
 		}
 		if r.Err == nil {
-			r = s.Do(ctx, wire.Atomic(wire.Op{Kind: wire.Delete, Path: c.full, Version: r.Stat.Version}))[0]
+			remove := wire.Op{Kind: wire.Delete, Path: c.full, Version: r.Stat.Version}
+			r = s.Do(ctx, wire.Atomic(remove))[0]
+			if errors.Is(r.Err, zk.ErrNotEmpty) {
+				pinned := s.Do(ctx, wire.Atomic(wire.Unpin(c.full), remove))[0]
+				if !errors.Is(pinned.Err, zk.ErrNoNode) {
+					r = pinned
+				}
+			}
 		}
 		if !errors.Is(r.Err, zk.ErrBadVersion) {
 			return wire.IgnoreMissing(r.Err)

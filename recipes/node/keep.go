@@ -80,6 +80,13 @@ func (n *Node) tend(ctx context.Context, s *wire.Session, w *wire.Watcher, data 
 			return r.Err
 		}
 
+		if c.mustKeep(r.Stat) {
+			if err := c.keep(ctx, s, r.Stat); wire.IgnoreMissing(err) != nil {
+				return err
+			}
+			continue
+		}
+
 		err := n.reconcile(ctx, s, r, data, edition)
 		if err == nil && c.expiring {
 			err = c.refresh(ctx, s)

@@ -74,8 +74,8 @@ func (st *status) trouble() error {
 	return st.session.Err()
 }
 
-// Start makes a node at path, ephemeral by default, along with any missing parents as
-// containers. It returns once the node exists, waiting through any outage and for another
+// Start makes a node at path, ephemeral by default, along with any missing parents, as
+// [framework.Parents] does. It returns once the node exists, waiting through any outage and for another
 // owner to go. ctx bounds only that wait. If Start fails, any node that it made is
 // deleted, if need be in the background, or with a TTL left to expire.
 func Start(ctx context.Context, c *framework.Client, path string, data []byte, opts ...Option) (*Node, error) {

@@ -90,7 +90,7 @@ var errTaken = errors.New("another consumer has the item")
 func (q *Consumer) unlessTaken(ctx context.Context, s *wire.Session, o znode.Outcome, atLock bool) error {
 	missing := errors.Is(o.Err, zk.ErrNoNode)
 	if missing && atLock {
-		return q.dir.MakeDir(ctx, s, q.locks, q.kind.dirFlags())
+		return q.dir.MakeDir(ctx, s, q.locks, q.persistent)
 	}
 	if o.Refused >= 0 && (missing || errors.Is(o.Err, zk.ErrNodeExists)) {
 		return nil

@@ -10,8 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-zookeeper/zk"
-
 	"github.com/docent-go/docent/internal/wire"
 	"github.com/docent-go/docent/recipes/internal/znode"
 )
@@ -34,15 +32,6 @@ func (k kind) prefix() string {
 		return "qn-"
 	}
 	return "queue-"
-}
-
-// dirFlags is the mode of the queue's directories. Curator's queues make theirs only at
-// the start, so those must not be reaped.
-func (k kind) dirFlags() int32 {
-	if k == simple {
-		return zk.FlagContainer
-	}
-	return zk.FlagPersistent
 }
 
 // overtakes reports whether a new item can sort ahead of older ones.

@@ -41,9 +41,9 @@ func (q *Consumer) commitPut(ctx context.Context, s *wire.Session, ops []wire.Op
 	o := q.dir.Once(ctx, s, q.locks, ops...)
 	switch missing := errors.Is(o.Err, zk.ErrNoNode); {
 	case missing && o.Refused == len(ops):
-		return q.dir.MakeDir(ctx, s, q.locks, q.kind.dirFlags())
+		return q.dir.MakeDir(ctx, s, q.locks, q.persistent)
 	case missing:
-		return q.dir.MakeDir(ctx, s, q.dir.Path, q.kind.dirFlags())
+		return q.dir.MakeDir(ctx, s, q.dir.Path, q.persistent)
 	case errors.Is(o.Err, zk.ErrNodeExists):
 		return fmt.Errorf("the queue's sequence numbers have run out; drain it and delete its node: %w", o.Err)
 	}
@@ -64,7 +64,7 @@ func (q *Consumer) putWithinLimit(ctx context.Context, ops []wire.Op) error {
 	return q.dir.Follow(ctx, func(s *wire.Session, w *wire.Watcher) error {
 		start, r := time.Now(), s.Ask(ctx, wire.Get, q.dir.Path)
 		if errors.Is(r.Err, zk.ErrNoNode) {
-			return q.dir.MakeDir(ctx, s, q.dir.Path, q.kind.dirFlags())
+			return q.dir.MakeDir(ctx, s, q.dir.Path, q.persistent)
 		} else if r.Err != nil {
 			return r.Err
 		}

@@ -44,6 +44,7 @@ type options struct {
 	limit      int
 	limited    bool
 	atMostOnce bool
+	persistent bool // the directories are made to stay
 }
 
 // WithLockPath sets the lock directory, Curator's lockPath. All of a queue's consumers must
@@ -58,6 +59,11 @@ func WithLimit(n int) Option { return func(o *options) { o.limit, o.limited = n,
 // beside Curator consumers that have no lockPath, who see no claims: each item then goes to
 // one consumer only. An item's Ack then does nothing, and Release and Requeue put it anew.
 func WithAtMostOnce() Option { return func(o *options) { o.atMostOnce = true } }
+
+// WithPersistentDirectory makes [NewSimple] create its directories, if missing, as ordinary
+// nodes that stay, as the other queues do. Its default is containers, which the server
+// removes once they are empty.
+func WithPersistentDirectory() Option { return func(o *options) { o.persistent = true } }
 
 // WithACL gives the queue's nodes, and parents created for them, this ACL in place of the client's.
 func WithACL(acl ...framework.ACL) Option { return func(o *options) { o.acl = acl } }
@@ -165,6 +171,8 @@ type Consumer struct {
 
 func newConsumer(c *framework.Client, path string, kind kind, opts []Option) *Consumer {
 	q := &Consumer{kind: kind}
+	// Curator's other queues make their directories only at the start, so those must stay.
+	q.persistent = kind != simple
 	for _, opt := range opts {
 		opt(&q.options)
 	}

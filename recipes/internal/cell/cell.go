@@ -25,6 +25,7 @@ type State struct {
 	Session *wire.Session
 
 	version int32
+	unkept  error // why a value written to the node would not stay, if that is so
 }
 
 // State interprets the reply to a Get.
@@ -36,7 +37,7 @@ func (c *Cell) State(s *wire.Session, r *wire.Reply) (State, error) {
 	if err != nil {
 		return State{}, fmt.Errorf("%w: %w", ErrCorrupt, err)
 	}
-	return State{data, true, r.Stat.Mzxid, s, r.Stat.Version}, nil
+	return State{Data: data, Exists: true, Zxid: r.Stat.Mzxid, Session: s, version: r.Stat.Version}, nil
 }
 
 // Load returns a state no older than any write completed before the call.

@@ -154,7 +154,7 @@ func (w *writer) putBack(batch []*request) {
 // It reads afresh each time, as a remembered version could be that of a node since replaced.
 func (w *writer) round(ctx context.Context, s *wire.Session) error {
 	start := time.Now()
-	before, err := w.cell.State(s, s.Ask(ctx, wire.Get, w.cell.Path))
+	before, err := w.cell.readAndKeep(ctx, s)
 	if err != nil {
 		return err
 	}
@@ -196,6 +196,9 @@ func (c *Cell) apply(ctx context.Context, s *wire.Session, before State, batch [
 		}
 		req.result, req.err = Result{Data: state.Data, Written: write}, err
 	}
+	if changed && before.unkept != nil {
+		return state, before.unkept
+	}
 	if !changed {
 		// No write will vouch for the read, which may be older than the requests.
 		now, err := c.State(s, znode.Latest(ctx, s, wire.Get, c.Path))
@@ -214,11 +217,13 @@ func (c *Cell) apply(ctx context.Context, s *wire.Session, before State, batch [
 		op = c.Create(c.Path, stored, zk.FlagPersistent)
 	}
 	o := c.Once(ctx, s, c.Path, op)
+	if o.Err == nil && !before.Exists {
+		c.Scope.Pool().SetOrigin(o.Zxid, wire.Lasting)
+	}
 	switch state.Zxid = o.Zxid; {
 	case o.Refused != 0:
 	case errors.Is(o.Err, zk.ErrNoNode) && !before.Exists:
-		parent, _ := wire.Split(c.Path)
-		return state, c.MakeDir(ctx, s, parent, zk.FlagContainer)
+		return state, c.MakeParents(ctx, s)
 	case errors.Is(o.Err, zk.ErrBadVersion) || errors.Is(o.Err, zk.ErrNodeExists) || errors.Is(o.Err, zk.ErrNoNode):
 		return state, errConflict
 	}

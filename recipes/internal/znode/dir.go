@@ -1,28 +1,28 @@
 package znode
 
 import (
+	"cmp"
 	"context"
-
-	"github.com/go-zookeeper/zk"
 
 	"github.com/docent-go/docent/internal/wire"
 )
 
-// MakeDir creates dir with flags and its ancestors as containers, where they are
-// missing. If nothing prevents that, it returns ErrAgain.
-func (r *Ref) MakeDir(ctx context.Context, s *wire.Session, dir string, flags int32) (err error) {
-	var calls []*wire.Call
-	for _, op := range r.Scope.Directories(dir, zk.FlagContainer, r.acl) {
-		if op.Path == dir {
-			op.Flags = flags
-		}
-		calls = append(calls, wire.Atomic(op))
-	}
-	for i, reply := range s.Do(ctx, calls...) {
-		err = wire.DirectoryError(err, calls[i].Op, reply.Err)
-	}
-	if err == nil {
-		return ErrAgain
-	}
-	return err
+// MakeParents creates the missing ancestors of the recipe's node. If nothing prevents
+// that, it returns ErrAgain.
+func (r *Ref) MakeParents(ctx context.Context, s *wire.Session) error {
+	parent := wire.Directory{Path: wire.Parent(r.Path), ACL: r.acl}
+	return cmp.Or(r.Scope.MakeDirectory(ctx, s, parent), ErrAgain)
+}
+
+// MakeDir is like MakeParents for a directory of the recipe's own, which is a container
+// unless it is to be persistent.
+func (r *Ref) MakeDir(ctx context.Context, s *wire.Session, path string, persistent bool) error {
+	dir := wire.Directory{Path: path, ACL: r.acl, Persistent: persistent}
+	return cmp.Or(r.Scope.WithContainers(path).MakeDirectory(ctx, s, dir), ErrAgain)
+}
+
+// IsReceipt reports whether a child is the receipt of a write; see [Ref.Once].
+func IsReceipt(name string) bool {
+	prefix, _ := wire.Protection(name)
+	return prefix != "" && name[len(prefix):] == "receipt"
 }

@@ -1,0 +1,145 @@
+package framework
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/docent-go/docent/internal/wire"
+)
+
+// A plain write can go to any node, and most nodes with children are ordinary ones that
+// nobody wants a pin in. So unlike the recipes, it takes a node for a container only on
+// evidence: the client made it as one, a lock's nodes are in it, or a Create that asks for
+// an ordinary node finds an unwritten directory that has emptied.
+
+// noteChanges tells the pool what the write with this zxid has created and deleted.
+func (t *transaction) noteChanges(s *wire.Session, zxid int64) {
+	for i := range t.sent {
+		st := &t.sent[i]
+		switch {
+		case st.Kind == wire.Delete:
+			s.Vacate(st.dir())
+		case st.flags.has(container):
+			t.scope.Pool().SetOrigin(zxid, wire.UsersContainer)
+		case st.Kind == wire.Create && !st.flags.has(ephemeral):
+			t.scope.Pool().SetOrigin(zxid, wire.Lasting)
+		}
+	}
+}
+
+// emptied reports whether a node is as a container is just before the server deletes it.
+func emptied(stat *Stat) bool {
+	return wire.Unwritten(stat) && stat.Cversion > 0 && stat.NumChildren == 0
+}
+
+// keepValues pins each container to which the write, now applied, has given data.
+func (t *transaction) keepValues(ctx context.Context) error {
+	for i := range t.steps {
+		st := &t.steps[i]
+		overwrote := st.createsOrdinary() && t.sent[i].Kind == wire.Set
+		if !overwrote && (st.Kind != wire.Set || len(st.Data) == 0) {
+			continue
+		}
+		stat := t.results[i].Stat
+		if stat != nil && !t.suspect(stat) || t.deletes(st.Path) {
+			continue
+		}
+		err := t.scope.Retry(ctx, t.name, t.path, func(s *wire.Session) error {
+			return t.pinIfContainer(ctx, s, st.Path, stat)
+		})
+		if err != nil {
+			return fmt.Errorf("%w: the write was applied, but may not last: %w", ErrOutcomeUnknown, err)
+		}
+	}
+	return nil
+}
+
+// deletes reports whether a step of the write deletes path.
+func (t *transaction) deletes(path string) bool {
+	return slices.ContainsFunc(t.steps, func(st step) bool { return st.Kind == wire.Delete && st.Path == path })
+}
+
+// suspect reports whether a node that has just been written needs a closer look. Only its
+// first write makes another client's node suspect, so later ones cost nothing more.
+func (t *transaction) suspect(stat *Stat) bool {
+	switch t.scope.Pool().Origin(stat.Czxid) {
+	case wire.OwnContainer:
+		return true
+	case wire.Lasting, wire.OwnParent:
+		return false
+	case wire.UnknownOrigin, wire.UsersContainer:
+	}
+	return t.emptied || stat.Version == 1 && stat.NumChildren > 0
+}
+
+// pinIfContainer pins a suspect node if there is evidence against it. stat is nil if the
+// write's reply was lost.
+func (t *transaction) pinIfContainer(ctx context.Context, s *wire.Session, path string, stat *Stat) error {
+	if stat == nil {
+		r := s.Ask(ctx, wire.Exists, path)
+		if r.Err != nil || !t.suspect(r.Stat) {
+			return unlessRefused(r.Err)
+		}
+		stat = r.Stat
+	}
+	if !t.emptied && t.scope.Pool().Origin(stat.Czxid) != wire.OwnContainer {
+		found, err := holdsLock(ctx, s, path)
+		if !found {
+			return unlessRefused(err)
+		}
+	}
+	return s.Pin(ctx, path, stat)
+}
+
+// unlessRefused drops the errors of a read that merely leave the client without evidence.
+func unlessRefused(err error) error {
+	if errors.Is(err, zk.ErrNoAuth) {
+		return nil
+	}
+	return wire.IgnoreMissing(err)
+}
+
+// holdsLock reports whether path is in use as the directory of a lock, election or
+// semaphore of Docent's or Curator's.
+func holdsLock(ctx context.Context, s *wire.Session, path string) (bool, error) {
+	const permits = "leases" // a semaphore's subdirectory
+	listing := s.Ask(ctx, wire.Children, path)
+	if slices.Contains(listing.Children, permits) {
+		listing = s.Ask(ctx, wire.Children, wire.Join(path, permits))
+	}
+	return slices.ContainsFunc(listing.Children, isLockNode), listing.Err
+}
+
+func isLockNode(name string) bool {
+	prefix, _ := wire.Protection(name)
+	markers := []string{"-lock-", "-latch-", "-lease-", "-__READ__", "-__WRIT__"}
+	return prefix != "" && slices.ContainsFunc(markers, func(marker string) bool { return strings.Contains(name, marker) })
+}
+
+// adopt makes an existing node last, when an Idempotent create is to count it as its own.
+func (t *transaction) adopt(ctx context.Context, s *wire.Session, stat *Stat) error {
+	pool := t.scope.Pool()
+	path := t.steps[0].Path
+	// Another client's node that has never had a child was hardly made as a parent.
+	if !pool.MayVanish(stat) || stat.Cversion == 0 && pool.Origin(stat.Czxid) == wire.UnknownOrigin {
+		return nil
+	}
+	// The write keeps the node from its maker, and keepValues then keeps it from the server.
+	t.sent = []step{{Op: wire.Op{Kind: wire.Set, Path: path, Version: stat.Version}, flags: idempotent}}
+	t.emptied = emptied(stat)
+	err := t.send(ctx, s)
+	switch {
+	case errors.Is(err, zk.ErrNoNode) || errors.Is(err, zk.ErrBadVersion):
+		return errAgain
+	case errors.Is(err, zk.ErrNoAuth):
+		// A node that this client may not write belongs to another, who decides how long it stays.
+		t.sent = t.steps
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,17 @@
+package presence
+
+import (
+	"github.com/docent-go/docent/framework"
+	"github.com/docent-go/docent/internal/wire"
+)
+
+// InContainer returns a view of c that creates dir, when it is a missing parent, as a
+// container. Members come and go in any order, so only the server can see the last one leave.
+func InContainer(c *framework.Client, dir string) *framework.Client {
+	scope := (*wire.Scope)(c)
+	full, err := scope.Resolve(dir)
+	if err != nil {
+		return c // Its first use reports the error.
+	}
+	return (*framework.Client)(scope.WithContainers(full))
+}
