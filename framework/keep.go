@@ -41,8 +41,8 @@ func emptied(stat *Stat) bool {
 func (t *transaction) keepValues(ctx context.Context) error {
 	for i := range t.steps {
 		st := &t.steps[i]
-		overwrote := st.createsOrdinary() && t.sent[i].Kind == wire.Set
-		if !overwrote && (st.Kind != wire.Set || len(st.Data) == 0) {
+		storesValue := st.Kind == wire.Set && len(st.Data) > 0 || t.adopted && st.createsOrdinary()
+		if !storesValue {
 			continue
 		}
 		stat := t.results[i].Stat
@@ -74,7 +74,8 @@ func (t *transaction) suspect(stat *Stat) bool {
 		return false
 	case wire.UnknownOrigin, wire.UsersContainer:
 	}
-	return t.emptied || stat.Version == 1 && stat.NumChildren > 0
+	first := stat.Version == 1 || t.repeated
+	return t.emptied || first && stat.NumChildren > 0
 }
 
 // pinIfContainer pins a suspect node if there is evidence against it. stat is nil if the
@@ -131,6 +132,7 @@ func (t *transaction) adopt(ctx context.Context, s *wire.Session, stat *Stat) er
 	}
 	// The write keeps the node from its maker, and keepValues then keeps it from the server.
 	t.sent = []step{{Op: wire.Op{Kind: wire.Set, Path: path, Version: stat.Version}, flags: idempotent}}
+	t.adopted = true
 	t.emptied = emptied(stat)
 	err := t.send(ctx, s)
 	switch {
@@ -138,8 +140,22 @@ func (t *transaction) adopt(ctx context.Context, s *wire.Session, stat *Stat) er
 		return errAgain
 	case errors.Is(err, zk.ErrNoAuth):
 		// A node that this client may not write belongs to another, who decides how long it stays.
-		t.sent = t.steps
+		t.adopted = false
 		return nil
 	}
 	return err
+}
+
+// deletePinned repeats a write whose delete found children, in case the only one is a pin.
+func (t *transaction) deletePinned(ctx context.Context, s *wire.Session, refusal error) error {
+	refused := t.refused
+	st := t.steps[refused]
+	unpin := step{Op: wire.Unpin(st.Path), flags: st.flags, implied: true}
+	t.sent = slices.Insert(slices.Clone(t.steps), refused, unpin)
+	err := t.send(ctx, s)
+	if t.refused < 0 {
+		return err
+	}
+	t.refused = refused
+	return refusal
 }

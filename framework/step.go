@@ -12,6 +12,8 @@ type step struct {
 	wire.Op
 	flags flags
 	acl   []ACL // as the caller gave it, for parents
+
+	implied bool // the caller did not ask for it, and gets no result
 }
 
 // newStep copies data, because a cancelled write may be encoded after its caller has returned.
@@ -29,7 +31,7 @@ func (c *Client) newStep(kind wire.Kind, path string, data []byte, opts []WriteO
 			return step{}, err
 		}
 	}
-	st := step{wire.Op{Kind: kind, Path: full, Data: data, Version: o.version}, o.flags, o.acl}
+	st := step{Op: wire.Op{Kind: kind, Path: full, Data: data, Version: o.version}, flags: o.flags, acl: o.acl}
 	if kind != wire.Create {
 		return st, nil
 	}

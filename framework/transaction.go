@@ -32,7 +32,9 @@ type transaction struct {
 	repeated bool   // an earlier attempt may have been applied
 	refused  int    // the step that the server turned down, or -1
 	results  []Result
-	emptied  bool // OrSetData found an unwritten directory whose children have all gone
+
+	adopted bool // a create has written to the node that it found
+	emptied bool // that node was an unwritten directory whose children had all gone
 }
 
 func (c *Client) transaction(name, path string, steps ...step) *transaction {
@@ -166,15 +168,20 @@ func (t *transaction) send(ctx context.Context, s *wire.Session) error {
 }
 
 func (t *transaction) record(outcomes []zk.MultiResponse) {
-	t.results = make([]Result, len(t.sent))
+	t.results = make([]Result, 0, len(t.sent))
 	for i, st := range t.sent {
+		if st.implied {
+			continue
+		}
 		path := outcomes[i].String
 		if path == "" && !st.flags.has(sequential) {
 			path = st.Path
 		}
+		var result Result
 		if path != "" {
-			t.results[i] = Result{t.scope.Relative(path), outcomes[i].Stat}
+			result = Result{t.scope.Relative(path), outcomes[i].Stat}
 		}
+		t.results = append(t.results, result)
 	}
 }
 
@@ -183,6 +190,9 @@ func (t *transaction) afterRefusal(ctx context.Context, s *wire.Session, refusal
 	if st.Kind == wire.Create && errors.Is(refusal, zk.ErrNoNode) &&
 		(st.flags.has(parents|persistentParents) || t.scope.Relative(st.dir()) == "/") {
 		return t.makeParents(ctx, s, st)
+	}
+	if errors.Is(refusal, zk.ErrNotEmpty) && !st.flags.has(recursive) {
+		return t.deletePinned(ctx, s, refusal)
 	}
 	if len(t.steps) == 1 {
 		return t.overcome(ctx, s, refusal)

@@ -69,8 +69,6 @@ func (t *transaction) overcome(ctx context.Context, s *wire.Session, refusal err
 	switch exists := errors.Is(refusal, zk.ErrNodeExists); {
 	case exists && st.flags.has(orSetData):
 		return t.overwrite(ctx, s)
-	case errors.Is(refusal, zk.ErrNotEmpty) && !st.flags.has(recursive):
-		return t.deletePinned(ctx, s, refusal)
 	case !st.flags.has(idempotent):
 	case exists:
 		return t.sameResult(ctx, s, 0, refusal)
@@ -98,28 +96,17 @@ func (t *transaction) overwrite(ctx context.Context, s *wire.Session) error {
 	}
 	set := wire.Op{Kind: wire.Set, Path: st.Path, Data: st.Data, Version: wire.AnyVersion}
 	t.sent = []step{{Op: set, flags: st.flags & idempotent}}
+	t.adopted = true
 	err := t.send(ctx, s)
+	select {
+	case before := <-found:
+		t.emptied = t.emptied || before.Err == nil && emptied(before.Stat)
+	default: // The context ended first.
+	}
 	if errors.Is(err, zk.ErrNoNode) {
 		return errAgain
 	}
-	if err != nil {
-		return err
-	}
-	before := <-found
-	t.emptied = before.Err == nil && emptied(before.Stat)
-	return nil
-}
-
-// deletePinned deletes a node whose only child is the pin that kept its value.
-func (t *transaction) deletePinned(ctx context.Context, s *wire.Session, refusal error) error {
-	st := t.steps[0]
-	t.sent = []step{{Op: wire.Unpin(st.Path), flags: st.flags}, st}
-	err := t.send(ctx, s)
-	if t.refused < 0 {
-		return err
-	}
-	t.refused = 0
-	return refusal
+	return err
 }
 
 // sameResult accepts a refusal if the node is as the write would have left it.
