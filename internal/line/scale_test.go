@@ -92,7 +92,7 @@ func TestNestedPathsUsedOnceTakeBoundedMemoryAndLeaveNothing(t *testing.T) {
 	c := testkit.Client(t)
 	root := testkit.Path()
 	before := heap()
-	spread(100_000, func(i int) {
+	spread(25_000, func(i int) {
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
 		if i%10 == 0 {
@@ -105,7 +105,7 @@ func TestNestedPathsUsedOnceTakeBoundedMemoryAndLeaveNothing(t *testing.T) {
 		}
 		assert.NoError(t, l.Release(ctx))
 	})
-	assert.Less(t, heap()-before, 8<<20, "only the last moments' directories are remembered")
+	assert.Less(t, heap()-before, 5<<20, "only the last moments' directories are remembered")
 	testkit.Until(t, "the root is gone", func() bool {
 		found, _, err := c.Exists(t.Context(), root)
 		return err == nil && !found

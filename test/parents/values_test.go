@@ -123,6 +123,7 @@ func TestARecipesValueOutlastsAnotherLibrarysContainer(t *testing.T) {
 				}
 				require.NoError(t, w.write(s.ctx, c, path))
 				if child == "after" {
+					require.NoError(t, c.Sync(s.ctx, path)) // It is answered after the receipt has gone.
 					_, stat := s.get(path)
 					assert.Zero(t, stat.NumChildren, "a node that can be replaced needs no pin")
 					s.create(path+"/child", "")
