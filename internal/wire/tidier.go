@@ -182,7 +182,7 @@ func (t *tidier) run(ctx context.Context) {
 		s, err := t.pool.Session()
 		if err == nil && s.Trouble() == nil {
 			due, crowded := t.due(time.Now())
-			t.remove(ctx, s, due, crowded)
+			_ = t.remove(ctx, s, due, crowded) // What fails stays remembered for a later pass.
 		}
 	}
 }
