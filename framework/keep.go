@@ -124,15 +124,15 @@ func isLockNode(name string) bool {
 
 // adopt makes an existing node last, when an Idempotent create is to count it as its own.
 func (t *transaction) adopt(ctx context.Context, s *wire.Session, stat *Stat) error {
-	pool := t.scope.Pool()
 	path := t.steps[0].Path
+	origin := t.scope.Pool().Origin(stat.Czxid)
+	t.adopted = true
 	// Another client's node that has never had a child was hardly made as a parent.
-	if !pool.MayVanish(stat) || stat.Cversion == 0 && pool.Origin(stat.Czxid) == wire.UnknownOrigin {
+	if !wire.Unwritten(stat) || origin == wire.Lasting || origin == wire.UnknownOrigin && stat.Cversion == 0 {
 		return nil
 	}
 	// The write keeps the node from its maker, and keepValues then keeps it from the server.
 	t.sent = []step{{Op: wire.Op{Kind: wire.Set, Path: path, Version: stat.Version}, flags: idempotent}}
-	t.adopted = true
 	t.emptied = emptied(stat)
 	err := t.send(ctx, s)
 	switch {

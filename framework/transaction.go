@@ -33,7 +33,7 @@ type transaction struct {
 	refused  int    // the step that the server turned down, or -1
 	results  []Result
 
-	adopted bool // a create has written to the node that it found
+	adopted bool // a create has taken the node that it found for its own
 	emptied bool // that node was an unwritten directory whose children had all gone
 }
 

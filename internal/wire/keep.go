@@ -46,7 +46,7 @@ func (p *Pool) MayVanish(stat *zk.Stat) bool {
 // for. An unwritten node is written, so that its maker leaves it. Unless it is known to be
 // an ordinary node, it is also replaced by one, or if that cannot be done, keeps a pin.
 //
-// The caller must read the node again. The error is zk.ErrNoNode if it has gone meanwhile.
+// The caller must read the node again. The error is zk.ErrNoNode if stat is out of date.
 // Keep can be repeated after any failure, and run by many clients at once.
 func (s *Session) Keep(ctx context.Context, path string, stat *zk.Stat) error {
 	if path == "/" {
@@ -61,7 +61,7 @@ func (s *Session) Keep(ctx context.Context, path string, stat *zk.Stat) error {
 	err := cmp.Or(ignore(pinned.Err, zk.ErrNodeExists), node.Err)
 	switch {
 	case errors.Is(err, zk.ErrBadVersion):
-		return zk.ErrNoNode // What was read has gone, though the node may not have.
+		return zk.ErrNoNode
 	case errors.Is(err, zk.ErrNoAuth) && stat.Cversion == 0:
 		return nil // A node that has never had a child was hardly made as a parent.
 	case err != nil:

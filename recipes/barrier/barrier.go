@@ -13,6 +13,7 @@ package barrier
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/go-zookeeper/zk"
 
@@ -64,17 +65,25 @@ func New(c *framework.Client, path string, opts ...Option) *Barrier {
 // reply is lost, so a retry cannot undo what another client did in between. An error means
 // that it had no effect, unless it matches framework.ErrOutcomeUnknown.
 func (b *Barrier) Set(ctx context.Context) error {
-	return b.node.Error("set barrier", b.node.Run(ctx, func(s *wire.Session) error {
+	found := false
+	err := b.node.Run(ctx, func(s *wire.Session) error {
 		parent, _ := wire.Split(b.node.Path)
 		switch err := b.node.Once(ctx, s, parent, b.node.Create(b.node.Path, nil, zk.FlagPersistent)).Err; {
 		case errors.Is(err, zk.ErrNoNode):
 			return b.node.MakeParents(ctx, s)
 		case errors.Is(err, zk.ErrNodeExists):
+			found = true
 			return b.adopt(ctx, s)
 		default:
 			return err
 		}
-	}))
+	})
+	interrupted := ctx.Err() != nil || errors.Is(err, framework.ErrClosed)
+	if err != nil && found && interrupted && !errors.Is(err, framework.ErrOutcomeUnknown) {
+		// The node that was found may have been made to stay.
+		err = fmt.Errorf("%w: %w", framework.ErrOutcomeUnknown, err)
+	}
+	return b.node.Error("set barrier", err)
 }
 
 // Remove lets the waiters through. It is no error if the barrier is not up.

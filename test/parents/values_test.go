@@ -315,6 +315,28 @@ func TestPlainWritesLeaveOrdinaryNodesAsTheyAre(t *testing.T) {
 	}
 }
 
+func TestAnIdempotentCreateLeavesTheDataOfAContainer(t *testing.T) {
+	s := newScene(t)
+	c := s.client()
+	require.NoError(t, second(c.Create(s.ctx, s.root, []byte("v"), framework.Container())))
+	require.NoError(t, second(c.Create(s.ctx, s.root, []byte("v"), framework.Idempotent())))
+	data, _ := s.get(s.root)
+	assert.Equal(t, "v", data)
+}
+
+func TestABarriersSetThatIsCancelledOnAParentMayHaveTakenEffect(t *testing.T) {
+	s := newScene(t)
+	c, relay := testkit.Relayed(t)
+	s.lock(s.client(), s.root)
+	pinning, release := relay.HoldReply(zktest.Is(zktest.OpGetACL))
+	defer release()
+	ctx, cancel := context.WithCancel(s.ctx)
+	set := testkit.Go(t, func(context.Context) (any, error) { return nil, barrier.New(c, s.root).Set(ctx) })
+	testkit.Receive(t, pinning)
+	cancel()
+	assert.ErrorIs(t, second(set.Result()), framework.ErrOutcomeUnknown)
+}
+
 func TestSettingABarrierThatIsUpLeavesItsNode(t *testing.T) {
 	s := newScene(t)
 	require.NoError(t, barrier.New(s.client(), s.root).Set(s.ctx))
