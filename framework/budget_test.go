@@ -90,6 +90,25 @@ func TestOnlyTheUnansweredCreatesThatWereAppliedKeepTheirRoom(t *testing.T) {
 	assert.Len(t, fillBudget(t, c), nodesInBudget-2)
 }
 
+func TestATakeWaitsForRoomAndLeavesSomeForThoseAtWork(t *testing.T) {
+	t.Parallel()
+	ctx, c := testkit.Context(t), testkit.Client(t, tightBudget)
+	jobs := queue.New(c, testkit.Path())
+	require.NoError(t, jobs.Put(ctx, []byte("job")))
+	paths := fillBudget(t, c)
+	require.NoError(t, c.Delete(ctx, paths[0]))
+	brief, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	_, err := jobs.Take(brief)
+	require.ErrorIs(t, err, context.DeadlineExceeded)
+
+	taker := testkit.Go(t, jobs.Take)
+	for _, path := range paths[1 : nodesInBudget/4] {
+		require.NoError(t, c.Delete(ctx, path))
+	}
+	assert.Equal(t, "job", string(taker.Must(t).Data))
+}
+
 func TestABurstOfWritesWaitsForRoomForItsReceipts(t *testing.T) {
 	t.Parallel()
 	ctx, jobs := testkit.Context(t), queue.New(testkit.Client(t, tightBudget), bigNode())

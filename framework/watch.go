@@ -34,8 +34,9 @@ func (c *Client) Watch(ctx context.Context, path string) iter.Seq2[Node, error] 
 func (c *Client) WatchChildren(ctx context.Context, path string) iter.Seq2[[]string, error] {
 	return watch(ctx, c, wire.Children, path,
 		func(r *wire.Reply) []string {
-			slices.Sort(r.Children)
-			return r.Children
+			names := wire.WithoutPin(r.Children)
+			slices.Sort(names)
+			return names
 		},
 		func(s *Stat) int64 { return s.Pzxid })
 }

@@ -2,6 +2,7 @@ package line
 
 import (
 	"container/list"
+	"slices"
 	"time"
 
 	"github.com/docent-go/docent/lease"
@@ -138,7 +139,7 @@ func (v *view) updateRank() {
 
 // serveBacklogs gives whatever room there is to waiting tickets, the highest rank first.
 func (e *engine) serveBacklogs() {
-	for rank := len(e.ranks) - 1; rank >= 0; rank-- {
+	for rank := range slices.Backward(e.ranks) {
 		for e.serveNext(rank) {
 		}
 	}

@@ -56,14 +56,10 @@ func counterExhausted(stat *zk.Stat) bool {
 
 // irreplaceable says what would be lost with the directory, if anything.
 func (l *Line) irreplaceable(listing *wire.Reply, acl []zk.ACL) string {
-	// The server stores the "auth" scheme as the creator's identities.
-	sameACL := slices.EqualFunc(l.scope.ACL(l.dir, l.options.ACL), acl, func(ours, has zk.ACL) bool {
-		return ours.Perms == has.Perms && (ours.Scheme == "auth" && has.Scheme != "world" || ours == has)
-	})
 	switch {
 	case listing.Stat.DataLength > 0:
 		return "data"
-	case !sameACL:
+	case !storedAs(l.scope.ACL(l.dir, l.options.ACL), acl):
 		return "an ACL of its own"
 	case slices.ContainsFunc(listing.Children, func(name string) bool {
 		c, ok := parseName(name)
@@ -72,4 +68,23 @@ func (l *Line) irreplaceable(listing *wire.Reply, acl []zk.ACL) string {
 		return "other children"
 	}
 	return ""
+}
+
+// storedAs reports whether stored is what the server makes of the ACL given. It turns an entry
+// of the "auth" scheme into one for each of the creator's identities.
+func storedAs(given, stored []zk.ACL) bool {
+	matches := func(g, s zk.ACL) bool {
+		return g == s || g.Scheme == "auth" && s.Scheme != "world" && g.Perms == s.Perms
+	}
+	for _, g := range given {
+		if !slices.ContainsFunc(stored, func(s zk.ACL) bool { return matches(g, s) }) {
+			return false
+		}
+	}
+	for _, s := range stored {
+		if !slices.ContainsFunc(given, func(g zk.ACL) bool { return matches(g, s) }) {
+			return false
+		}
+	}
+	return true
 }

@@ -40,7 +40,7 @@ func TestTheEndOfTheSequenceCounter(t *testing.T) {
 	for reason := range spoilers {
 		presets = append(presets, zktest.WithSequence("/"+reason, math.MaxInt32))
 	}
-	server := zktest.Start(t, presets...)
+	server := zktest.Start(t, append(presets, zktest.WithSequence("/private", math.MaxInt32))...)
 
 	for _, r := range recipes {
 		t.Run(r.name+" replaces the directory", func(t *testing.T) {
@@ -73,6 +73,14 @@ func TestTheEndOfTheSequenceCounter(t *testing.T) {
 			}
 		})
 	}
+	t.Run("a directory that is private to two logins is replaced", func(t *testing.T) {
+		ctx := testkit.Context(t)
+		c := testkit.Connect(t, server.Addr(), framework.WithDigestAuth("old", "password"), framework.WithDigestAuth("new", "password"))
+		_, err := c.SetACL(ctx, "/private", zk.AuthACL(zk.PermAll))
+		require.NoError(t, err)
+		_, err = mutex.New(c, "/private").Lock(ctx)
+		assert.NoError(t, err)
+	})
 	for reason, spoil := range spoilers {
 		t.Run("a directory with "+reason+" is left", func(t *testing.T) {
 			ctx, c := testkit.Context(t), testkit.Connect(t, server.Addr())

@@ -76,8 +76,8 @@ func TestPathsUsedOnceCostTheSameEachAndLeaveNothing(t *testing.T) {
 		return float64(after.Mallocs-before.Mallocs) / float64(n)
 	}
 	before := heap()
-	early := use(0, 3000)
-	assert.Less(t, use(3000, 17_000), 1.5*early)
+	early := use(0, 10_000)
+	assert.Less(t, use(10_000, 90_000), 1.5*early)
 	assert.Less(t, heap()-before, 1<<20)
 
 	spread(1000, func(i int) {
@@ -92,7 +92,7 @@ func TestNestedPathsUsedOnceTakeBoundedMemoryAndLeaveNothing(t *testing.T) {
 	c := testkit.Client(t)
 	root := testkit.Path()
 	before := heap()
-	spread(25_000, func(i int) {
+	spread(100_000, func(i int) {
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
 		if i%10 == 0 {

@@ -45,7 +45,8 @@ func WithKazoo() Option { return func(o *options) { o.Kazoo = true } }
 func WithACL(acl ...framework.ACL) Option { return func(o *options) { o.ACL = acl } }
 
 // WithPersistentDirectory creates the election's directory, if missing, as an ordinary node that stays.
-// The default is a container, which the server removes once empty, with any data.
+// The default is a container, which the server removes once empty, with any data that
+// another library has written there.
 func WithPersistentDirectory() Option { return func(o *options) { o.PersistentDirectory = true } }
 
 // New returns the election at path, in which this process is known as id. It does no I/O

@@ -42,7 +42,8 @@ func WithKazoo() Option { return func(o *line.Options) { o.Kazoo = true } }
 func Reentrant() Option { return func(o *line.Options) { o.Reentrant = true } }
 
 // WithPersistentDirectory creates the lock's directory, if missing, as an ordinary node that stays.
-// The default is a container, which the server removes once empty, with any data.
+// The default is a container, which the server removes once empty, with any data that
+// another library has written there.
 func WithPersistentDirectory() Option { return func(o *line.Options) { o.PersistentDirectory = true } }
 
 // New returns the mutex at path. It does no I/O; a bad path fails the first call.

@@ -55,7 +55,7 @@ func (q *Consumer) obtain(ctx context.Context, n int, wait bool) (c *claim, err 
 		}
 		start := time.Now()
 		c = &claim{q: q, s: s, token: []byte(rand.Text())}
-		switch err = c.take(ctx, picked); {
+		switch err = c.take(ctx, picked, wait); {
 		case errors.Is(err, wire.ErrTooLarge) && len(picked) > 1:
 			n = len(picked) / 2
 		case errors.Is(err, errTaken):
@@ -98,8 +98,9 @@ func (q *Consumer) unlessTaken(ctx context.Context, s *wire.Session, o znode.Out
 	return o.Err
 }
 
-// take locks and reads all of picked. If it fails, it holds none or soon will not.
-func (c *claim) take(ctx context.Context, picked []entry) error {
+// take locks and reads all of picked. If it fails, it holds none or soon will not. With
+// wait, it waits for the session to have room for the locks.
+func (c *claim) take(ctx context.Context, picked []entry, wait bool) error {
 	q := c.q
 	c.dirWatch = &wire.Watcher{Notify: func(wire.Event) { c.unsure.Store(true) }}
 	ops := make([]wire.Op, 0, 2*len(picked))
@@ -108,6 +109,7 @@ func (c *claim) take(ctx context.Context, picked []entry) error {
 		c.nodes = append(c.nodes, &node{entry: e})
 	}
 	calls := []*wire.Call{wire.Atomic(ops...)}
+	calls[0].Patient = wait
 	if len(picked) == 1 { // Reading ahead saves a round trip, and wastes little if the claim fails.
 		calls = append(calls, c.reads()...)
 	}

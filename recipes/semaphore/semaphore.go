@@ -43,7 +43,8 @@ func WithData(data []byte) Option {
 func WithACL(acl ...framework.ACL) Option { return func(o *line.Options) { o.ACL = acl } }
 
 // WithPersistentDirectory creates the semaphore's directories, if missing, as ordinary nodes that stay.
-// The default is containers, which the server removes once empty, with any data.
+// The default is containers, which the server removes once empty, with any data that
+// another library has written there.
 func WithPersistentDirectory() Option { return func(o *line.Options) { o.PersistentDirectory = true } }
 
 // New returns the semaphore at path. It does no I/O; a bad path or limit fails the first call.
