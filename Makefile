@@ -17,7 +17,7 @@ setup: ## Install what the tests need
 
 test: setup ## Run the tests, except those that need Docker
 	go test -race ./...
-	go test ./internal/liveness -run TestModel
+	go test ./internal/liveness ./internal/line -run 'TestModel|TestAHundredThousand'
 
 test-container: ## Run the tests that need Docker
 	scripts/test-container.sh

@@ -103,7 +103,7 @@ func TestATakeWaitsForRoomAndLeavesSomeForThoseAtWork(t *testing.T) {
 	require.ErrorIs(t, err, context.DeadlineExceeded)
 
 	taker := testkit.Go(t, jobs.Take)
-	for _, path := range paths[1 : nodesInBudget/4] {
+	for _, path := range paths[1 : nodesInBudget/2] {
 		require.NoError(t, c.Delete(ctx, path))
 	}
 	assert.Equal(t, "job", string(taker.Must(t).Data))

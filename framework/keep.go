@@ -14,8 +14,8 @@ import (
 
 // A plain write can go to any node, and most nodes with children are ordinary ones that
 // nobody wants a pin in. So unlike the recipes, it takes a node for a container only on
-// evidence: the client made it as one, a lock's nodes are in it, or a Create that asks for
-// an ordinary node finds an unwritten directory that has emptied.
+// evidence: the client made it as one, a lock's nodes are in it, or a Create that has data
+// for an ordinary node finds an unwritten directory that has emptied.
 
 // noteChanges tells the pool what the write with this zxid has created and deleted.
 func (t *transaction) noteChanges(s *wire.Session, zxid int64) {
@@ -47,6 +47,10 @@ func (t *transaction) keepValues(ctx context.Context) error {
 		}
 		stat := t.results[i].Stat
 		if stat != nil && !t.suspect(stat) || t.deletes(st.Path) {
+			continue
+		}
+		// With no data to lose, a mere sign is not worth a pin in what may be an ordinary directory.
+		if len(st.Data) == 0 && (stat == nil || t.scope.Pool().Origin(stat.Czxid) != wire.OwnContainer) {
 			continue
 		}
 		err := t.scope.Retry(ctx, t.name, t.path, func(s *wire.Session) error {
@@ -122,40 +126,38 @@ func isLockNode(name string) bool {
 	return prefix != "" && slices.ContainsFunc(markers, func(marker string) bool { return strings.Contains(name, marker) })
 }
 
-// adopt makes an existing node last, when an Idempotent create is to count it as its own.
-func (t *transaction) adopt(ctx context.Context, s *wire.Session, stat *Stat) error {
-	path := t.steps[0].Path
-	origin := t.scope.Pool().Origin(stat.Czxid)
+// adopt keeps the client from removing a node that an Idempotent create counts as its own.
+func (t *transaction) adopt(path string) {
 	t.adopted = true
-	// Another client's node that has never had a child was hardly made as a parent.
-	if !wire.Unwritten(stat) || origin == wire.Lasting || origin == wire.UnknownOrigin && stat.Cversion == 0 {
-		return nil
-	}
-	// The write keeps the node from its maker, and keepValues then keeps it from the server.
-	t.sent = []step{{Op: wire.Op{Kind: wire.Set, Path: path, Version: stat.Version}, flags: idempotent}}
-	t.emptied = emptied(stat)
-	err := t.send(ctx, s)
-	switch {
-	case errors.Is(err, zk.ErrNoNode) || errors.Is(err, zk.ErrBadVersion):
-		return errAgain
-	case errors.Is(err, zk.ErrNoAuth):
-		// A node that this client may not write belongs to another, who decides how long it stays.
-		t.adopted = false
-		return nil
-	}
-	return err
+	t.scope.Pool().Disown(path)
 }
 
-// deletePinned repeats a write whose delete found children, in case the only one is a pin.
-func (t *transaction) deletePinned(ctx context.Context, s *wire.Session, refusal error) error {
-	refused := t.refused
-	st := t.steps[refused]
-	unpin := step{Op: wire.Unpin(st.Path), flags: st.flags, implied: true}
-	t.sent = slices.Insert(slices.Clone(t.steps), refused, unpin)
-	err := t.send(ctx, s)
-	if t.refused < 0 {
-		return err
+// withUnpins returns the steps to send: the caller's, and the delete of a pin ahead of each
+// delete that has found children.
+func (t *transaction) withUnpins() []step {
+	if len(t.notEmpty) == 0 {
+		return t.steps
 	}
-	t.refused = refused
+	var steps []step
+	for i, st := range t.steps {
+		if slices.Contains(t.notEmpty, i) {
+			steps = append(steps, step{Op: wire.Unpin(st.Path), flags: st.flags, implied: true})
+		}
+		steps = append(steps, st)
+	}
+	return steps
+}
+
+// traceRefusal turns the index of a refused step into that of the caller's, and returns the
+// refusal as the caller would have got it. If there was no pin to delete, the children are others.
+func (t *transaction) traceRefusal(refusal error) error {
+	if t.sent[t.refused].implied {
+		refusal = zk.ErrNotEmpty
+	}
+	for _, st := range t.sent[:t.refused] {
+		if st.implied {
+			t.refused--
+		}
+	}
 	return refusal
 }

@@ -33,8 +33,9 @@ type transaction struct {
 	refused  int    // the step that the server turned down, or -1
 	results  []Result
 
-	adopted bool // a create has taken the node that it found for its own
-	emptied bool // that node was an unwritten directory whose children had all gone
+	notEmpty []int // the deletes that have found children, of which the only one may be a pin
+	adopted  bool  // a create has taken the node that it found for its own
+	emptied  bool  // that node was an unwritten directory whose children had all gone
 }
 
 func (c *Client) transaction(name, path string, steps ...step) *transaction {
@@ -129,11 +130,11 @@ func (t *transaction) attempt(ctx context.Context, s *wire.Session) error {
 			return nil
 		}
 	}
-	for range maxRounds {
-		t.sent = t.steps
+	for round := 0; round < maxRounds+len(t.notEmpty); round++ {
+		t.sent = t.withUnpins()
 		err := t.send(ctx, s)
 		if t.refused >= 0 {
-			err = t.afterRefusal(ctx, s, err)
+			err = t.afterRefusal(ctx, s, t.traceRefusal(err))
 		}
 		if !errors.Is(err, errAgain) {
 			return err
@@ -191,8 +192,9 @@ func (t *transaction) afterRefusal(ctx context.Context, s *wire.Session, refusal
 		(st.flags.has(parents|persistentParents) || t.scope.Relative(st.dir()) == "/") {
 		return t.makeParents(ctx, s, st)
 	}
-	if errors.Is(refusal, zk.ErrNotEmpty) && !st.flags.has(recursive) {
-		return t.deletePinned(ctx, s, refusal)
+	if errors.Is(refusal, zk.ErrNotEmpty) && !st.flags.has(recursive) && !slices.Contains(t.notEmpty, t.refused) {
+		t.notEmpty = append(t.notEmpty, t.refused)
+		return errAgain
 	}
 	if len(t.steps) == 1 {
 		return t.overcome(ctx, s, refusal)

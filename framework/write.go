@@ -122,10 +122,7 @@ func (t *transaction) sameResult(ctx context.Context, s *wire.Session, version i
 		return r.Err
 	}
 	same := r.Stat.Version == version && bytes.Equal(r.Data, st.Data)
-	switch {
-	case st.Kind == wire.Create && len(st.Data) == 0 && len(r.Data) == 0:
-		same = r.Stat.Version <= 1 // Keeping an empty node writes to it once.
-	case kind == wire.GetACL:
+	if kind == wire.GetACL {
 		same = r.Stat.Aversion == version && slices.Equal(r.ACL, st.ACL)
 	}
 	// Another session's ephemeral would vanish under a caller who took it for its own.
@@ -134,7 +131,7 @@ func (t *transaction) sameResult(ctx context.Context, s *wire.Session, version i
 	}
 	t.results = []Result{{t.scope.Relative(st.Path), r.Stat}}
 	if st.createsOrdinary() {
-		return t.adopt(ctx, s, r.Stat)
+		t.adopt(st.Path)
 	}
 	return nil
 }

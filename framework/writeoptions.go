@@ -96,9 +96,8 @@ func IfVersion(version int32) WriteOption {
 
 // Idempotent declares that only the result of a write matters, not who brought it
 // about. The write is then repeated where its outcome is unknown, and these count as
-// success: for Create, a node with the same data that has never been written, or an empty
-// one at version 1; for Set with IfVersion, the next version with the same data; for
-// Delete, a missing node.
+// success: for Create, a node with the same data that has never been written; for Set
+// with IfVersion, the next version with the same data; for Delete, a missing node.
 func Idempotent() WriteOption { return flag(idempotent) }
 
 // Guaranteed makes a Delete that fails for want of a connection, a session or time

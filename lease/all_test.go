@@ -2,6 +2,7 @@ package lease_test
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -243,17 +244,19 @@ func (s spy) Lock(ctx context.Context) (*lease.Lease, error) {
 	return s.Locker.Lock(ctx)
 }
 
-func TestDepthCountsLeasesAndThePartsThatAllHasTaken(t *testing.T) {
-	assert.Zero(t, lease.Depth(t.Context()))
+func depth(ctx context.Context) int { return len(slices.Collect(lease.Holds(ctx))) }
+
+func TestHoldsAreThoseOfLiveLeasesAndThePartsThatAllHasTaken(t *testing.T) {
+	assert.Zero(t, depth(t.Context()))
 	outer := lock(t, new(leasetest.Locker))
 	ctx, cancel := context.WithTimeout(outer.Context(), time.Hour)
 	defer cancel()
-	assert.Equal(t, 1, lease.Depth(ctx))
+	assert.Equal(t, 1, depth(ctx))
 
 	var depths []int
 	part := func(name string) spy {
 		return spy{&leasetest.Locker{Path: name}, func(got context.Context) {
-			depths = append(depths, lease.Depth(got))
+			depths = append(depths, depth(got))
 			assert.Equal(t, ctx.Done(), got.Done())
 			want, _ := ctx.Deadline()
 			deadline, _ := got.Deadline()
@@ -263,13 +266,14 @@ func TestDepthCountsLeasesAndThePartsThatAllHasTaken(t *testing.T) {
 	l, err := lease.All(part("d"), named{lease.All(part("b"), part("c")), "b and c"}, part("a")).Lock(ctx)
 	require.NoError(t, err)
 	assert.Equal(t, []int{1, 2, 3, 4}, depths)
-	assert.Equal(t, 5, lease.Depth(l.Context()))
-	assert.Zero(t, testing.AllocsPerRun(10, func() { lease.Depth(l.Context()) }))
+	assert.Equal(t, 5, depth(l.Context()))
 
 	require.NoError(t, lease.Do(l.Context(), new(leasetest.Locker), func(ctx context.Context) error {
-		assert.Equal(t, 6, lease.Depth(ctx))
+		assert.Equal(t, 6, depth(ctx))
 		return nil
 	}))
+	require.NoError(t, outer.Release(ctx))
+	assert.Equal(t, 4, depth(l.Context()))
 }
 
 func TestAllDoesNotWaitForAPartThatItHolds(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"sync"
 	"time"
@@ -48,6 +49,32 @@ func Held(ctx context.Context, key Key) (Hold, bool) {
 	return l.grant.hold, true
 }
 
+// Holds yields the holds behind all the live leases that ctx derives from. A lease from
+// [All] stands for its parts, and those that All has taken count while it asks for the next.
+// A [Locker] can thus tell what its caller keeps others from while it waits.
+func Holds(ctx context.Context) iter.Seq[Hold] {
+	return func(yield func(Hold) bool) {
+		l, _ := FromContext(ctx)
+		for l != nil && l.yieldHolds(yield) {
+			l = l.outer
+		}
+	}
+}
+
+// yieldHolds yields l's hold or those of its parts, and reports whether to go on.
+func (l *Lease) yieldHolds(yield func(Hold) bool) bool {
+	parts := l.parts()
+	if parts == nil {
+		return l.ctx.Err() != nil || yield(l.grant.hold)
+	}
+	for _, part := range parts {
+		if !part.yieldHolds(yield) {
+			return false
+		}
+	}
+	return true
+}
+
 // Reenter is the first step of a Lock. If ctx derives from a live lease on key,
 // held is true and Lock should return the other results: a further lease on the
 // same hold if the lock is re-entrant, else [ErrAlreadyHeld]. A hold is freed when
@@ -83,7 +110,7 @@ type grant struct {
 
 func (g *grant) enter(ctx context.Context) *Lease {
 	l := &Lease{grant: g}
-	l.depth = Depth(ctx) + l.size()
+	l.outer, _ = FromContext(ctx)
 	l.ctx, l.cancel = context.WithCancelCause(carrier{context.WithoutCancel(ctx), l})
 	g.leases = append(g.leases, l)
 	return l

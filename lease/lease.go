@@ -47,7 +47,7 @@ type Lease struct {
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 	grant  *grant
-	depth  int // the Depth of ctx
+	outer  *Lease // the innermost lease that ctx was derived from, if any
 
 	released bool // guarded by grant.mu
 }
@@ -159,25 +159,4 @@ func (l *Lease) WithMargin(margin time.Duration) (context.Context, context.Cance
 func FromContext(ctx context.Context) (*Lease, bool) {
 	l, ok := ctx.Value(innermost{}).(*Lease)
 	return l, ok
-}
-
-// Depth returns the number of leases that ctx derives from, live or not. A lease
-// from [All] counts as its parts, and so do the parts that All has taken while it
-// asks for the next. A [Locker] that has to make callers wait for a resource can
-// thus serve first those who keep others waiting.
-func Depth(ctx context.Context) int {
-	l, ok := FromContext(ctx)
-	if !ok {
-		return 0
-	}
-	return l.depth
-}
-
-// size returns how many leases l counts as.
-func (l *Lease) size() int {
-	n := 0
-	for _, part := range l.parts() {
-		n += part.size()
-	}
-	return max(n, 1)
 }

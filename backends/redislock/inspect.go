@@ -54,7 +54,13 @@ const inspectFuncs = infoFuncs + `
 -- more locks share the key, the fewer have to wait. So it is the key of the whole server,
 -- or of the shortest prefix that the user's ACL allows, or else of this lock alone.
 local function epochKey(kind, value)
-	if field(info('cluster'), 'cluster_enabled') ~= '1' then
+	if field(info('cluster'), 'cluster_enabled') == '1' then
+		-- A script may use any slot of its own node. Everyone finds the same first such tag.
+		for tag = 0, 999 do
+			local key = '{' .. tag .. '}` + epochKey + `'
+			if type(redis.pcall('HSETNX', key, kind, value)) == 'number' then return key end
+		end
+	else
 		-- The prefixes are the empty one, and each that ends in punctuation.
 		for stop in (':' .. lock):gmatch('%p()') do
 			local key = lock:sub(1, stop - 2) .. '` + epochKey + `'

@@ -71,6 +71,21 @@ func TestAnEvictionUnderAPolicyThatNobodySawGivesNoSecondHolder(t *testing.T) {
 	s.requireSucceeds(holder, rival, s.wary(s.direct...))
 }
 
+func TestTheLocksOfAClusterNodeShareOneWait(t *testing.T) {
+	s := newCluster(t)
+	testkit.Until(t, "the cluster is up", func() bool { return s.direct[0].Set(s.ctx, "cached", "", 0).Err() == nil })
+	s.configure("maxmemory-policy", "allkeys-lru")
+	s.configure("maxmemory", "1")
+	testkit.Until(t, "the key is evicted", func() bool { return s.direct[0].Exists(s.ctx, "cached").Val() == 0 })
+	s.configure("maxmemory", "0")
+
+	_, err := s.wary(s.direct...).Mutex("first").TryLock(s.ctx)
+	require.ErrorContains(t, err, "has evicted keys")
+	s.turn(s.wary(s.direct...).Mutex("first"))
+	_, err = s.wary(s.direct...).Mutex("second").TryLock(s.ctx)
+	assert.NoError(t, err)
+}
+
 func TestWithoutInfoAVolatilePolicyGivesNoSecondHolder(t *testing.T) {
 	s := newSite(t, 1, append(withoutInfo("~*"), "--maxmemory-policy", "volatile-lru")...)
 	holder := s.lock(s.mutex(redislock.WithTTL(short)))

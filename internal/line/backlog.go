@@ -16,36 +16,51 @@ import (
 //
 //   - Rank 0 is for a view in which the next ticket is sure to wait. It loses little by doing so
 //     in memory, and all waiters together get only a quarter of the budget.
-//   - Otherwise the rank is one more than the number of leases that the caller holds. Whoever
-//     holds most can always go on, and will give room back.
+//   - Otherwise the rank grows with the number of leases that the caller holds; see rankOf. So
+//     those who hold most go first, finish, and give room back.
+//
+// That cannot rule out every deadlock, since nobody says how much more they will need. So callers
+// who hold leases are refused once none of them has got room for a whole session timeout.
 
 // mostDepth bounds the ranks. Beyond it their ceilings would differ by less than a node.
 const mostDepth = 32
+
+// rankOf returns the rank of a caller who holds depth leases. The ranks in between are for
+// tickets that must go ahead of one depth, and yet leave room for the next.
+func rankOf(depth int) int { return 2*depth + 1 }
 
 // backlogs is what an engine knows of the tickets that wait for room.
 type backlogs struct {
 	ranks        []*list.List // of the views with a backlog, in order of arrival
 	waitingBytes int          // reserved for tickets that have not been granted yet
 	warned       time.Time    // when the user was last told that the budget is full
+
+	// deadlock runs while views above rankOf(0) wait, and starts again whenever one is served.
+	deadlock *time.Timer
 }
 
 // A backlog is a view's tickets that wait for room.
 type backlog struct {
 	tickets list.List
-	// depth is the most leases that any of their callers holds. It counts for the first
-	// ticket too, since the others have to wait for that one.
+	// depth is the most leases that any of their callers holds. It raises the rank of
+	// the first ticket too, since the others have to wait for that one.
 	depth int
 
 	rank  int
 	place *list.Element // among the views of that rank
 }
 
-// rank returns the view's rank, for callers who hold depth leases.
-func (v *view) rank(depth int) int {
+func (b *backlog) first() *ticket {
+	t, _ := b.tickets.Front().Value.(*ticket)
+	return t
+}
+
+// rank returns the view's rank when t is the next to need room.
+func (v *view) rank(t *ticket) int {
 	if v.counts.waitingBytes > 0 || v.soleHolder != nil {
 		return 0
 	}
-	return depth + 1
+	return max(rankOf(t.depth), rankOf(v.backlog.depth)-1)
 }
 
 // ceiling returns how much of the budget may be in use once a ticket of this rank has its room.
@@ -54,7 +69,7 @@ func (e *engine) ceiling(rank int) int {
 		return e.session.Budget() / 4 * 3
 	}
 	least, most := e.session.WaitersCeiling(), e.session.HoldersCeiling()
-	return most - (most-least)/rank
+	return most - 2*(most-least)/(rank+1)
 }
 
 // reserve gives the ticket its room, if its rank allows.
@@ -68,32 +83,38 @@ func (e *engine) reserve(t *ticket, rank int) bool {
 
 // reserveOrQueue gives a new ticket its room or a place in the backlog, or else refuses it.
 func (e *engine) reserveOrQueue(t *ticket) error {
-	v, depth := t.view, min(lease.Depth(t.ctx), mostDepth)
-	// The caller's own permits stay for as long as it waits.
-	_, own := t.line.held(t.ctx)
-	if ceiling := e.session.WaitersCeiling(); own+t.size > ceiling {
-		return e.session.NeverRoom(own+t.size, ceiling)
+	v := t.view
+	needed := t.size
+	for held := range lease.Holds(t.ctx) {
+		t.depth = min(t.depth+1, mostDepth)
+		// The caller's own nodes stay for as long as it waits.
+		if h, ok := held.(*hold); ok && h.ticket.engine() == e {
+			needed += h.ticket.size
+		}
+	}
+	if ceiling := e.ceiling(rankOf(t.depth)); needed > ceiling {
+		return e.session.NeverRoom(needed, ceiling)
 	}
 	if t.claim.Try {
-		return e.reserveForTry(t, depth)
+		return e.reserveForTry(t)
 	}
-	if v.backlog.tickets.Len() == 0 && e.reserve(t, v.rank(depth)) {
+	if v.backlog.tickets.Len() == 0 && e.reserve(t, v.rank(t)) {
 		return nil
 	}
 	t.place = v.backlog.tickets.PushBack(t)
-	v.backlog.depth = max(v.backlog.depth, depth)
+	v.backlog.depth = max(v.backlog.depth, t.depth)
 	return nil
 }
 
 // reserveForTry is for a ticket that cannot wait for room. It will soon give its room back or
 // be a holder, so it ranks above waiters.
-func (e *engine) reserveForTry(t *ticket, depth int) error {
+func (e *engine) reserveForTry(t *ticket) error {
 	v := t.view
-	sureToFail := v.rank(depth) == 0 && t.kind != Reader && t.kind != Permit
+	sureToFail := v.rank(t) == 0 && t.kind != Reader && t.kind != Permit
 	switch {
 	case v.backlog.tickets.Len() > 0, sureToFail && !e.reserve(t, 0):
 		return lease.ErrBusy
-	case t.reserved, e.reserve(t, depth+2):
+	case t.reserved, e.reserve(t, rankOf(t.depth)+1):
 		return nil
 	}
 	return e.session.NoRoom(t.size)
@@ -120,10 +141,12 @@ func (v *view) eachInBacklog(fn func(*ticket)) {
 func (v *view) updateRank() {
 	e, b := v.engine, &v.backlog
 	empty := b.tickets.Len() == 0
+	rank := 0
 	if empty {
 		b.depth = 0
+	} else {
+		rank = v.rank(b.first())
 	}
-	rank := v.rank(b.depth)
 	if b.place != nil && (empty || rank != b.rank) {
 		e.ranks[b.rank].Remove(b.place)
 		b.place = nil
@@ -141,6 +164,58 @@ func (v *view) updateRank() {
 func (e *engine) serveBacklogs() {
 	for rank := range slices.Backward(e.ranks) {
 		for e.serveNext(rank) {
+			if rank > rankOf(0) {
+				e.stopDeadlockTimer()
+			}
+		}
+	}
+	switch {
+	case !e.holdersWait():
+		e.stopDeadlockTimer()
+	case e.deadlock == nil:
+		e.startDeadlockTimer()
+	}
+}
+
+// holdersRanks returns the ranks of the views in which callers who hold leases wait for room.
+func (e *engine) holdersRanks() []*list.List { return e.ranks[min(rankOf(0)+1, len(e.ranks)):] }
+
+func (e *engine) holdersWait() bool {
+	return slices.ContainsFunc(e.holdersRanks(), func(views *list.List) bool { return views.Len() > 0 })
+}
+
+func (e *engine) startDeadlockTimer() {
+	var timer *time.Timer
+	timer = time.AfterFunc(e.session.Timeout(), func() {
+		e.do(func() {
+			if e.deadlock == timer { // It was not stopped while this call waited for the mutex.
+				e.deadlock = nil
+				e.refuseHolders()
+			}
+		})
+	})
+	e.deadlock = timer
+}
+
+func (e *engine) stopDeadlockTimer() {
+	if e.deadlock != nil {
+		e.deadlock.Stop()
+		e.deadlock = nil
+	}
+}
+
+// refuseHolders fails the callers who hold leases and wait for room, so that they let go.
+func (e *engine) refuseHolders() {
+	for _, views := range e.holdersRanks() {
+		for views.Len() > 0 {
+			v, _ := views.Front().Value.(*view)
+			v.eachInBacklog(func(t *ticket) {
+				if t.depth > 0 {
+					t.fail(e.session.NoRoom(t.size))
+				}
+			})
+			v.backlog.depth = 0
+			v.advance()
 		}
 	}
 }
@@ -149,7 +224,7 @@ func (e *engine) serveBacklogs() {
 func (e *engine) serveNext(rank int) bool {
 	for place := e.ranks[rank].Front(); place != nil; place = place.Next() {
 		v, _ := place.Value.(*view)
-		t, _ := v.backlog.tickets.Front().Value.(*ticket)
+		t := v.backlog.first()
 		if e.reserve(t, rank) {
 			e.ranks[rank].MoveToBack(place) // Views take turns.
 			t.leaveBacklog()

@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -18,6 +17,7 @@ import (
 	"github.com/docent-go/docent/lease"
 	"github.com/docent-go/docent/recipes/counter"
 	"github.com/docent-go/docent/recipes/mutex"
+	"github.com/docent-go/docent/recipes/queue"
 	"github.com/docent-go/docent/recipes/rwlock"
 	"github.com/docent-go/docent/recipes/semaphore"
 	"github.com/docent-go/docent/zktest"
@@ -67,35 +67,6 @@ func TestAServerRestartsAfterASessionThatUsedAllItsBudget(t *testing.T) {
 	assert.ErrorIs(t, err, framework.ErrEphemeralLimit)
 	require.NoError(t, c.Close())
 	require.NoError(t, server.Restart())
-}
-
-func TestAHundredThousandGoroutinesShareOneMutex(t *testing.T) {
-	c, path := testkit.Client(t, framework.WithSessionTimeout(time.Minute)), testkit.Path()
-	lock, inside, turns := mutex.New(c, path), atomic.Bool{}, 0
-	first, err := lock.Lock(t.Context())
-	require.NoError(t, err)
-	var asked, done sync.WaitGroup
-	for range 100_000 {
-		asked.Add(1)
-		done.Go(func() {
-			l, err := lock.Lock(watchedContext{t.Context(), sync.OnceFunc(asked.Done)})
-			if assert.NoError(t, err) {
-				assert.False(t, inside.Swap(true))
-				turns++
-				inside.Store(false)
-				assert.NoError(t, l.Release(cancelled()))
-			}
-		})
-	}
-	asked.Wait()
-	require.NoError(t, c.Sync(t.Context(), path))
-	nodes, _, err := c.Children(t.Context(), path)
-	require.NoError(t, err)
-	assert.Less(t, len(nodes), 4000)
-	require.NoError(t, first.Release(t.Context()))
-	done.Wait()
-	assert.Equal(t, 100_000, turns)
-	testkit.Children(t, c, path, 0)
 }
 
 func TestWaitersInMemoryKeepTheirOrderAndLeaveRoomForTheHolder(t *testing.T) {
@@ -180,6 +151,51 @@ func TestGoroutinesThatEachNeedSeveralLocksCannotDeadlockOverRoom(t *testing.T) 
 	workers.Wait()
 }
 
+func TestHoldersThatWaitForEachOthersRoomAreRefused(t *testing.T) {
+	t.Parallel()
+	c := testkit.Client(t, framework.WithMaxRequestSize(smallBudget), framework.WithSessionTimeout(4*time.Second))
+	held := fill(t, c)
+	// These permits would fit if the other holders let go, but they need permits too.
+	sem := semaphore.New(c, longPath(), 20)
+	var waiters []*testkit.Future[*lease.Lease]
+	for _, l := range held {
+		waiters = append(waiters, testkit.Go(t, func(context.Context) (*lease.Lease, error) { return sem.Acquire(l.Context(), 20) }))
+	}
+	for _, w := range waiters {
+		_, err := w.Result()
+		assert.ErrorIs(t, err, framework.ErrEphemeralLimit)
+	}
+	assert.NoError(t, held[0].Context().Err())
+}
+
+func TestTriesLeaveRoomForTheirOwnNextLock(t *testing.T) {
+	t.Parallel()
+	c, dir := tight(t), longPath()
+	fill(t, c)
+	var last *lease.Lease
+	for i := 0; ; i++ {
+		l, err := mutex.New(c, fmt.Sprint(dir, "/", i)).TryLock(t.Context())
+		if err != nil {
+			require.ErrorIs(t, err, framework.ErrEphemeralLimit)
+			break
+		}
+		last = l
+	}
+	require.NotNil(t, last)
+	_, err := mutex.New(c, testkit.Path()).Lock(last.Context())
+	assert.NoError(t, err)
+}
+
+func TestAHolderTakesAnItemWhileWaitersHaveFilledTheirPart(t *testing.T) {
+	t.Parallel()
+	c := tight(t)
+	jobs := queue.New(c, longPath())
+	require.NoError(t, jobs.Put(t.Context(), []byte("job")))
+	fill(t, c)
+	ask(t, mutex.New(c, longPath()).Lock)
+	testkit.Go(t, jobs.Take).Must(t)
+}
+
 func TestWaitersInMemoryMoveToTheNextSession(t *testing.T) {
 	t.Parallel()
 	c := tight(t)
@@ -208,6 +224,8 @@ func TestPermitsThatCanNeverFitAreRefusedAtOnce(t *testing.T) {
 	require.NoError(t, err)
 	_, err = sem.Acquire(held.Context(), 40)
 	assert.ErrorIs(t, err, framework.ErrEphemeralLimit, "it would wait for its own permits")
+	_, err = semaphore.New(c, longPath(), 40).Acquire(held.Context(), 40)
+	assert.ErrorIs(t, err, framework.ErrTooLarge, "and so it would on another semaphore")
 	_, err = sem.TryAcquire(t.Context(), 40)
 	assert.ErrorIs(t, err, framework.ErrEphemeralLimit)
 

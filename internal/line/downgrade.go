@@ -86,12 +86,17 @@ func (t *ticket) readNodes() []string {
 }
 
 // downgradeCall swaps the nodes in one transaction. It first writes to the old one, so
-// that a watcher hears of a change rather than a deletion, and looks again.
+// that a watcher hears of a change rather than a deletion, and looks again. It also writes to
+// the new one, which marks that as a holder's for a semaphore; see rivalCheck.compare.
 func (t *ticket) downgradeCall() *wire.Call {
 	ops := []wire.Op{{Kind: wire.Set, Path: t.path(t.nodes[0]), Version: wire.AnyVersion}}
 	for _, name := range t.readNodes() {
 		ops = append(ops, t.createOp(name, zk.FlagEphemeral))
 	}
+	first := &ops[1]
+	mark := wire.Op{Kind: wire.Set, Path: first.Path, Data: first.Data, Version: 0}
+	first.Data = nil // It need not be sent twice.
+	ops = append(ops, mark)
 	return wire.Atomic(append(ops, t.deleteOps(t.nodes)...)...)
 }
 

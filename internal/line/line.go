@@ -152,21 +152,19 @@ func (l *Line) reenter(ctx context.Context, claim Claim) (again *lease.Lease, he
 	}
 	// More permits are fine as long as they could ever fit beside the caller's own.
 	limit, _ := claim.limit()
-	if own, _ := l.held(ctx); own > 0 && own+claim.Permits > limit {
+	if own := l.permitsHeld(ctx); own > 0 && own+claim.Permits > limit {
 		return nil, true, fmt.Errorf("%w: it has %d of %d permits", lease.ErrAlreadyHeld, own, limit)
 	}
 	return nil, false, nil
 }
 
-// held returns the permits of this line that ctx holds, and how much of the budget they take.
-func (l *Line) held(ctx context.Context) (permits, size int) {
-	innermost, _ := lease.Held(ctx, l.key())
-	h, ok := innermost.(*hold)
-	if !ok {
-		return 0, 0
+func (l *Line) permitsHeld(ctx context.Context) (permits int) {
+	for held := range lease.Holds(ctx) {
+		if h, ok := held.(*hold); ok && h.ticket.line.key() == l.key() {
+			permits += h.ticket.claim.Permits
+		}
 	}
-	permits, size = l.held(h.ticket.ctx)
-	return permits + h.ticket.claim.Permits, size + h.ticket.size
+	return permits
 }
 
 func (c *Claim) limit() (int, <-chan struct{}) {

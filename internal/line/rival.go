@@ -144,6 +144,10 @@ func (c *rivalCheck) compare(ctx context.Context, w *wire.Watcher, oldest, first
 		return c.refusal(oldest)
 	case err != nil:
 		return err
+	case rival.Stat.Version > 0:
+		// Only a holder's node is written. It may be from a downgrade, and then its zxid
+		// does not show when its owner came.
+		return c.refusal(oldest)
 	case own.Stat.Czxid < rival.Stat.Czxid:
 		return wire.ErrStop
 	case c.rightful:

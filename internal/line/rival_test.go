@@ -80,6 +80,23 @@ func TestARefusedStrangerEndsNoRightfulWait(t *testing.T) {
 	})
 }
 
+// A downgrade makes a node that is newer than the permit, for a holder that is older.
+func TestADowngradeLetsNoPermitIn(t *testing.T) {
+	t.Parallel()
+	path := testkit.Path()
+	rw := rwlock.New(testkit.Client(t), path)
+	write := testkit.Go(t, rw.Lock).Must(t)
+	c, relay := testkit.Relayed(t)
+	comparing, compare := relay.HoldRequest(zktest.Is(zktest.OpExists))
+	permit := testkit.Go(t, semaphore.New(c, path, 1).Lock)
+	testkit.Receive(t, comparing)
+	_, err := rw.Downgrade(t.Context(), write)
+	require.NoError(t, err)
+	compare()
+	_, err = permit.Result()
+	assert.ErrorIs(t, err, lease.ErrIncompatible)
+}
+
 func TestALockAndASemaphoreThatRaceNeverBothHold(t *testing.T) {
 	t.Parallel()
 	path := testkit.Path()

@@ -87,28 +87,3 @@ func TestPathsUsedOnceCostTheSameEachAndLeaveNothing(t *testing.T) {
 	assert.NoError(t, c.Close())
 	testkit.Children(t, testkit.Client(t), root, 0)
 }
-
-func TestNestedPathsUsedOnceTakeBoundedMemoryAndLeaveNothing(t *testing.T) {
-	c := testkit.Client(t)
-	root := testkit.Path()
-	before := heap()
-	spread(100_000, func(i int) {
-		ctx, cancel := context.WithCancel(t.Context())
-		defer cancel()
-		if i%10 == 0 {
-			defer time.AfterFunc(time.Duration(i%50)*time.Millisecond, cancel).Stop()
-		}
-		l, err := mutex.New(c, fmt.Sprint(root, "/", i, "/lock")).Lock(ctx)
-		if err != nil {
-			assert.ErrorIs(t, err, context.Canceled)
-			return
-		}
-		assert.NoError(t, l.Release(ctx))
-	})
-	assert.Less(t, heap()-before, 5<<20, "only the last moments' directories are remembered")
-	testkit.Until(t, "the root is gone", func() bool {
-		found, _, err := c.Exists(t.Context(), root)
-		return err == nil && !found
-	})
-	testkit.Until(t, "the memory is free", func() bool { return heap()-before < 1<<20 })
-}

@@ -46,6 +46,7 @@ type ticket struct {
 	limitChanged <-chan struct{} // is closed when a shared limit is no longer limit
 
 	size     int           // of its nodes, in the session's budget
+	depth    int           // how many leases its caller holds
 	reserved bool          // it has room for them
 	place    *list.Element // in the view's backlog, until it has
 

@@ -135,20 +135,26 @@ func (s *Session) fits(size, ceiling int) bool {
 
 // count adds the ephemeral creates of calls to the budget, or refuses them all.
 func (s *Session) count(calls []*Call) error {
-	size, ceiling := 0, s.budget.limit
+	size := 0
 	for _, c := range calls {
 		if !c.Reserved {
 			size += EphemeralSize(c.steps()...)
 		}
-		if c.Patient {
-			ceiling = s.WaitersCeiling()
-		}
+	}
+	if size == 0 {
+		return nil
+	}
+	// share bounds the nodes of calls, and ceiling those and the locks' together.
+	share, ceiling := s.budget.limit, s.budget.limit
+	if calls[0].Patient {
+		// Such calls go ahead of waiters for locks, which may be what their callers hold. But
+		// they leave room for the locks that their callers take next.
+		share = s.budget.limit / 4 * 3
+		ceiling = min(s.HoldersCeiling(), s.budget.reserved+share)
 	}
 	switch {
-	case size == 0:
-		return nil
-	case size > ceiling:
-		return s.NeverRoom(size, ceiling)
+	case size > share:
+		return s.NeverRoom(size, share)
 	case !s.fits(size, ceiling):
 		return s.NoRoom(size)
 	}

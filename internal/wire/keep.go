@@ -44,7 +44,7 @@ func (p *Pool) MayVanish(stat *zk.Stat) bool {
 
 // Keep makes the node at path, of which stat is a recent reading, stay whatever it was made
 // for. An unwritten node is written, so that its maker leaves it. Unless it is known to be
-// an ordinary node, it is also replaced by one, or if that cannot be done, keeps a pin.
+// an ordinary node, it keeps a pin, or if it has never had a child, is replaced by one.
 //
 // The caller must read the node again. The error is zk.ErrNoNode if stat is out of date.
 // Keep can be repeated after any failure, and run by many clients at once.
@@ -76,6 +76,9 @@ func (s *Session) Keep(ctx context.Context, path string, stat *zk.Stat) error {
 	case !Unwritten(node.Stat):
 	case origin == OwnParent:
 		err = s.Do(ctx, Atomic(Unpin(path), write))[0].Err
+	case stat.Cversion > 0:
+		// The server lists the containers that have emptied, and then deletes them by path, at
+		// 10,000 a minute. It would delete a replacement too, but not a node with a child.
 	case node.Stat.NumChildren == 1 && !slices.ContainsFunc(node.ACL, masked):
 		create := Op{Kind: Create, Path: path, ACL: node.ACL}
 		err = s.Do(ctx, Atomic(Unpin(path), Op{Kind: Delete, Path: path}, create, write))[0].Err

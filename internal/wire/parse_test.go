@@ -48,7 +48,7 @@ var connectStrings = [][2]string{
 	{"[[::1]:1, b]", "[::1]:1,b:2181"},
 	{"---\n- a:1\n- \"b:2\"\n", "a:1,b:2"},
 
-	{"zk://a:1 # production, see http://wiki/zk", "a:1"},
+	{"zk://a:1 # production, see the wiki", "a:1"},
 	{"# old:1/old\na:1, # first\nb:2/app\n# end", "a:1,b:2/app"},
 	{`"a:1/app" # production`, "a:1/app"},
 }
@@ -74,7 +74,7 @@ func TestDoubtfulConnectStringsAreRefusedWithTheCauseAndNoPassword(t *testing.T)
 		"after the last server": {"a/x,b", "a/x,hunter2", "a/x\nb", "a/x,b,c/x"},
 		"two slashes":           {"a/hunter2//y", "a//app"},
 		"space or a semicolon":  {"a/app b/app", "a/app;b/app", "a/app;", "a/app\tb", "a/ app", "a/app me hunter2", "a/app\u00a0b", "a/app // old"},
-		"remove the comment":    {"a/app # hunter2", "zk://a/app\t#x", "a,\nb/app # x, y"},
+		"remove the comment":    {"a,b # hunter2/app", "a, #b, c/app", "a\n# end/app\n", "a/app # hunter2", "zk://a/app\t#x", "a,\nb/app # x, y"},
 		"only letters": {
 			`a/app"`, "a/app]", "a/app#hunter2", "a/app:2181", "a/me:hunter2", "a/${ROOT}", "a/%ROOT%", "a/app\u200b", `a/app\n`,
 			"localhost/127.0.0.1:2181", "a/app|b/app",

@@ -18,12 +18,13 @@ const defaultPort = "2181"
 // No error in this file quotes its input, since any part of a string that cannot be
 // read may be a password.
 var (
-	errCredentials = errors.New("it has an @, but takes no credentials; give the login separately")
-	errParameters  = errors.New("it has a ?, & or =, but takes no parameters or setting names; give only hosts, ports and a chroot")
-	errScheme      = errors.New("unknown scheme; ZooKeeper's servers take zk:// or none")
-	errComment     = errors.New("a # follows the chroot, and other clients read that as part of its name; remove the comment")
-	errTwoChroots  = errors.New("it has two chroots; give one, after the last server")
-	errEarlyChroot = errors.New("the chroot belongs after the last server")
+	errCredentials    = errors.New("it has an @, but takes no credentials; give the login separately")
+	errParameters     = errors.New("it has a ?, & or =, but takes no parameters or setting names; give only hosts, ports and a chroot")
+	errScheme         = errors.New("unknown scheme; ZooKeeper's servers take zk:// or none")
+	errComment        = errors.New("a # follows the chroot, and other clients read that as part of its name; remove the comment")
+	errSlashInComment = errors.New("it ends in a comment with a slash, which may or may not be the chroot; remove the comment")
+	errTwoChroots     = errors.New("it has two chroots; give one, after the last server")
+	errEarlyChroot    = errors.New("the chroot belongs after the last server")
 
 	errPort    = errors.New("has no valid port")
 	errHost    = errors.New("is not host, host:port or [IPv6]:port")
@@ -34,6 +35,8 @@ var (
 	knownScheme = regexp.MustCompile(`(?i)(^|[^\w+.:/-])(zk|zookeeper|tcp)://`)
 	// commentedChroot matches a comment that no quote, bracket or comma parts from a chroot.
 	commentedChroot = regexp.MustCompile(`(^|[\r\n])[^#\r\n]*/[^#\r\n"'”’\],]*[ \t]#`)
+	// chrootInComment matches what comes of appending a chroot to a setting that ends in a comment.
+	chrootInComment = regexp.MustCompile(`(^|\s)#[^\r\n]*/[^\r\n]*\s*$`)
 )
 
 // ParseServers reads a connect string such as "a:2181, b, [::1]/app", in any form that
@@ -69,6 +72,9 @@ func (c *connectString) read(text string) error {
 	text = knownScheme.ReplaceAllString(text, "$1")
 	if commentedChroot.MatchString(text) {
 		return errComment
+	}
+	if chrootInComment.MatchString(text) {
+		return errSlashInComment
 	}
 	for _, item := range SplitList(text) {
 		err := c.readItem(item)

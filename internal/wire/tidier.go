@@ -17,20 +17,18 @@ const (
 	// growing intervals up to longestWait.
 	shortestWait = time.Second
 	longestWait  = time.Minute
-	// containerGrace is how long an idle container is left to the server, so that a lock
-	// which is taken now and then finds its directory. It is the server's own average.
-	containerGrace = 30 * time.Second
-	// mostContainers bounds the containers that get that grace, and those that are
-	// remembered below one parent.
+	// mostContainers bounds the idle containers that are left to the server, and those that
+	// are remembered below one parent.
 	mostContainers = 1024
 	// mostOccupied bounds the directories that are remembered although others' nodes are in them.
 	mostOccupied = 20_000
 )
 
 // A tidier remembers the directories that a pool has made, across sessions, and removes
-// them once they are empty and unwritten. It removes containers too: the server may be a
-// minute late, which is too late for a short-lived process to remove their parents, and it
-// never removes one that has had no child.
+// them once they are empty and unwritten. It removes containers only where it must: the
+// server never removes one that has had no child, and is too late for a process that closes or
+// has very many. For if the server has already listed one for deletion, it deletes whatever
+// childless node it then finds at that path.
 type tidier struct {
 	pool *Pool
 	// removing is held during a pass, so that Close does not overlap the last in the background.
@@ -222,7 +220,7 @@ func (t *tidier) forgetOldest() {
 }
 
 // due returns the directories to read now, and whether there are too many idle containers
-// to grant them their grace. A parent is read together with the last of its children.
+// to wait for the server. A parent is read together with the last of its children.
 func (t *tidier) due(now time.Time) (due []*madeDir, crowded bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -31,22 +31,19 @@ func TestTheTidierGivesUpOnTheLongestOccupiedDirectories(t *testing.T) {
 	assert.NotNil(t, tidy.dirs[fmt.Sprint("/", made-1)])
 }
 
-func TestAnIdleContainerIsLeftToTheServerForAWhile(t *testing.T) {
+func TestAnIdleContainerIsLeftToTheServerUnlessThatWillNotDo(t *testing.T) {
 	for name, tc := range map[string]struct {
-		idle     time.Duration
 		cversion int32
 		hurry    bool
 		removed  int
 	}{
-		"just used":         {cversion: 2},
-		"long idle":         {cversion: 2, idle: 2 * containerGrace, removed: 2},
+		"used":              {cversion: 2},
 		"in a hurry":        {cversion: 2, hurry: true, removed: 2},
 		"never had a child": {removed: 2},
 	} {
 		tidy := idleTidier()
 		tidy.add(Op{Path: "/a"}, &Reply{Zxid: 1})
 		tidy.add(Op{Path: "/a/lock", Flags: zk.FlagContainer}, &Reply{Zxid: 2})
-		tidy.dirs["/a/lock"].lastUsed = time.Now().Add(-tc.idle)
 		leaves, _ := tidy.leaves()
 		readings := []*Reply{
 			{Stat: &zk.Stat{Czxid: 2, Cversion: tc.cversion}},

@@ -32,15 +32,16 @@ func (c candidate) current() bool {
 
 // untouched reports whether a node is the one that the pool made, as it made it.
 //
-// After an unanswered create, any newer node counts. If another client made that one,
-// empty, the outcome is the same as if our create had come first and theirs had found it.
+// After an unanswered create, any newer node counts, or a broken connection would leave
+// directories behind. That can take an empty node which another client made just then, so
+// a barrier's node is never empty.
 func (c candidate) untouched(stat *zk.Stat) bool {
 	ours := stat.Czxid == c.czxid || c.lostAfter != 0 && stat.Czxid > c.lostAfter
 	return ours && Unwritten(stat) && stat.Aversion == 0
 }
 
 // remove makes one pass over leaves and those of their ancestors that hold nothing else of
-// ours. With hurry, containers get no grace. It stops at the first failure of the connection.
+// ours. Only with hurry does it remove containers that the server will. It stops at the first failure of the connection.
 func (t *tidier) remove(ctx context.Context, s *Session, leaves []*madeDir, hurry bool) error {
 	t.removing.Lock()
 	defer t.removing.Unlock()
@@ -150,14 +151,13 @@ func (t *tidier) judge(candidates []candidate, readings []*Reply, hurry bool) []
 			t.forgetIfCurrent(c)
 			continue
 		}
-		idle := now.Sub(c.lastUsed)
-		c.due = now.Add(min(max(idle/2, shortestWait), longestWait))
+		c.due = now.Add(min(max(now.Sub(c.lastUsed)/2, shortestWait), longestWait))
 		empty := stat.NumChildren == leaving[c.path]
 		c.occupied = !empty && c.children == 0
 		serversJob := c.container && stat.Cversion > 0
 		switch {
 		case c.user != nil:
-		case empty && (!serversJob || hurry || idle > containerGrace || stat.NumChildren > 0):
+		case empty && (!serversJob || hurry || stat.NumChildren > 0):
 			doomed = append(doomed, c)
 			leaving[Parent(c.path)]++
 		case serversJob && c.children == 0:

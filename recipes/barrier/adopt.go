@@ -38,7 +38,7 @@ func (b *Barrier) adopt(ctx context.Context, s *wire.Session) error {
 	return err
 }
 
-// looksSet reports whether an unwritten node can be the work of a Set. Such a node has had
+// looksSet reports whether an unwritten node can be the work of a Set that stored no data. Such a node has had
 // no children, and a receipt was made beside it, which is still there or has been deleted since.
 func (b *Barrier) looksSet(ctx context.Context, s *wire.Session, stat *zk.Stat) bool {
 	if stat.Cversion > 0 || b.node.Scope.Pool().Origin(stat.Czxid) != wire.UnknownOrigin {

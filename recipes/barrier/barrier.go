@@ -67,8 +67,13 @@ func New(c *framework.Client, path string, opts ...Option) *Barrier {
 func (b *Barrier) Set(ctx context.Context) error {
 	found := false
 	err := b.node.Run(ctx, func(s *wire.Session) error {
+		// The data keeps anyone from taking the node for an unused parent.
+		data, err := b.node.Scope.Encode([]byte("up"))
+		if err != nil {
+			return err
+		}
 		parent, _ := wire.Split(b.node.Path)
-		switch err := b.node.Once(ctx, s, parent, b.node.Create(b.node.Path, nil, zk.FlagPersistent)).Err; {
+		switch err := b.node.Once(ctx, s, parent, b.node.Create(b.node.Path, data, zk.FlagPersistent)).Err; {
 		case errors.Is(err, zk.ErrNoNode):
 			return b.node.MakeParents(ctx, s)
 		case errors.Is(err, zk.ErrNodeExists):

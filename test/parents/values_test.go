@@ -88,6 +88,9 @@ func TestAValueOutlastsALockAtOrBelowIt(t *testing.T) {
 	for place, lock := range places {
 		for _, w := range writers {
 			for _, by := range []string{"the maker", "another"} {
+				if w.name == "idempotent" && by == "another" {
+					continue // It has no data to keep, and cannot tell the node from an ordinary one.
+				}
 				t.Run(place+"/"+w.name+"/"+by, func(t *testing.T) {
 					s := newScene(t)
 					maker := s.client()
@@ -309,10 +312,54 @@ func TestPlainWritesLeaveOrdinaryNodesAsTheyAre(t *testing.T) {
 		_, stat := s.get(path)
 		assert.EqualValues(t, 1, stat.Cversion, w.name)
 
+		require.NoError(t, second(c.Set(s.ctx, path, []byte("written"))))
 		relay.Record()
 		require.NoError(t, second(c.Set(s.ctx, path, []byte("again"))))
 		assert.Equal(t, 1, relay.Traffic().Under(path).Count(), w.name)
 	}
+}
+
+func TestMakingSureThatADirectoryExistsLeavesItAsItIs(t *testing.T) {
+	s := newScene(t)
+	s.create(s.root, "")
+	s.create(s.root+"/member", "")
+	s.delete(s.root + "/member")
+	_, before := s.get(s.root)
+	require.NoError(t, second(s.client().Create(s.ctx, s.root, nil, framework.Idempotent())))
+	_, after := s.get(s.root)
+	assert.Equal(t, before, after)
+}
+
+func TestATransactionDeletesSeveralPinnedNodesAndNamesItsRealObstacle(t *testing.T) {
+	s := newScene(t)
+	c := s.client()
+	a, b, other := s.root+"/a", s.root+"/b", s.root+"/other"
+	for _, path := range []string{a, b} {
+		held := s.lock(c, path)
+		require.NoError(t, second(c.Set(s.ctx, path, []byte("v"))))
+		s.release(held)
+	}
+	_, err := c.Commit(s.ctx, framework.DeleteOp(a), framework.DeleteOp(b), framework.CheckOp(other))
+	assert.ErrorIs(t, err, zk.ErrNoNode)
+	assert.ErrorContains(t, err, other)
+
+	results, err := c.Commit(s.ctx, framework.DeleteOp(a), framework.CreateOp(other+"/new", nil, framework.Parents()), framework.DeleteOp(b))
+	require.NoError(t, err)
+	assert.Equal(t, []framework.Result{{Path: a}, {Path: other + "/new"}, {Path: b}}, results)
+}
+
+func TestABarrierIsNotTakenForTheParentOfAnUnansweredCreate(t *testing.T) {
+	s := newScene(t)
+	c, relay := testkit.Relayed(t)
+	creating, _ := relay.HoldRequest(func(r zktest.Request) bool { return r.Write && r.Path == s.root })
+	waiter := testkit.Go(t, mutex.New(c, s.root+"/lock").Lock)
+	testkit.Receive(t, creating)
+	require.NoError(t, barrier.New(s.client(), s.root).Set(s.ctx))
+	relay.Disarm()
+	relay.Reset()
+	s.release(waiter.Must(t))
+	s.closeAll(c)
+	assert.True(t, s.exists(s.root))
 }
 
 func TestAnIdempotentCreateLeavesTheDataOfAContainer(t *testing.T) {
@@ -377,7 +424,7 @@ func TestAValueOnAContainerThatHasEmptiedIsKept(t *testing.T) {
 			s := sceneOn(t, server)
 			maker := s.client()
 			author := s.client()
-			if w.name == "set" || w.name == "commit" {
+			if w.name == "set" || w.name == "commit" || w.name == "idempotent" {
 				author = maker // Nobody else can tell.
 			}
 			s.release(s.lock(maker, s.root))
@@ -386,7 +433,9 @@ func TestAValueOnAContainerThatHasEmptiedIsKept(t *testing.T) {
 			s.closeAll(author, maker)
 			data, after := s.get(s.root)
 			assert.Equal(t, w.data, data)
-			assert.True(t, after.Czxid != before.Czxid || after.NumChildren == 1, "it is replaced or pinned")
+			// The server may have listed the container already, and would then delete a replacement.
+			assert.Equal(t, before.Czxid, after.Czxid)
+			assert.EqualValues(t, 1, after.NumChildren)
 		})
 	}
 }
