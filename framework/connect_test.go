@@ -2,7 +2,10 @@ package framework_test
 
 import (
 	"context"
+	"net"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -116,11 +119,32 @@ func TestAResetIsMendedByTheFirstAttempt(t *testing.T) {
 	testkit.Until(t, "one connection remains", func() bool { return relay.Connections() == 1 })
 }
 
+// A countedConn calls closed when the client first closes it.
+type countedConn struct {
+	net.Conn
+	closed func()
+}
+
+func (c countedConn) Close() error {
+	c.closed()
+	return c.Conn.Close()
+}
+
 func TestRestartsLeaveOneConnectionAndTheCredentials(t *testing.T) {
 	t.Parallel()
 	server := zktest.Start(t, zktest.WithOwnServer())
-	relay := zktest.NewRelay(t, server.Addr())
-	c := testkit.Connect(t, relay.Addr(), framework.WithSessionTimeout(time.Minute),
+	// A relay's count would not do: ZooKeeper 3.8.0 never closes its side of a connection
+	// that it accepts while starting.
+	var open atomic.Int32
+	dial := framework.WithDialer(func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := new(net.Dialer).DialContext(ctx, network, address)
+		if err != nil {
+			return nil, err
+		}
+		open.Add(1)
+		return countedConn{conn, sync.OnceFunc(func() { open.Add(-1) })}, nil
+	})
+	c := testkit.Connect(t, server.Addr(), dial, framework.WithSessionTimeout(time.Minute),
 		framework.WithDigestAuth("me", "secret"), framework.WithACL(zk.AuthACL(zk.PermAll)...))
 	node := create(t, c, "/private", "mine", framework.Ephemeral())
 	for range 10 {
@@ -128,7 +152,7 @@ func TestRestartsLeaveOneConnectionAndTheCredentials(t *testing.T) {
 		data, _ := get(t, c, node)
 		assert.Equal(t, "mine", data)
 	}
-	testkit.Until(t, "one connection remains", func() bool { return relay.Connections() == 1 })
+	testkit.Until(t, "one connection remains", func() bool { return open.Load() == 1 })
 }
 
 func TestTheGrantedTimeoutIsReported(t *testing.T) {
