@@ -18,9 +18,6 @@ import (
 //     in memory, and all waiters together get only a quarter of the budget.
 //   - Otherwise the rank grows with the number of leases that the caller holds; see rankOf. So
 //     those who hold most go first, finish, and give room back.
-//
-// That cannot rule out every deadlock, since nobody says how much more they will need. So callers
-// who hold leases are refused once none of them has got room for a whole session timeout.
 
 // mostDepth bounds the ranks. Beyond it their ceilings would differ by less than a node.
 const mostDepth = 32
@@ -169,55 +166,7 @@ func (e *engine) serveBacklogs() {
 			}
 		}
 	}
-	switch {
-	case !e.holdersWait():
-		e.stopDeadlockTimer()
-	case e.deadlock == nil:
-		e.startDeadlockTimer()
-	}
-}
-
-// holdersRanks returns the ranks of the views in which callers who hold leases wait for room.
-func (e *engine) holdersRanks() []*list.List { return e.ranks[min(rankOf(0)+1, len(e.ranks)):] }
-
-func (e *engine) holdersWait() bool {
-	return slices.ContainsFunc(e.holdersRanks(), func(views *list.List) bool { return views.Len() > 0 })
-}
-
-func (e *engine) startDeadlockTimer() {
-	var timer *time.Timer
-	timer = time.AfterFunc(e.session.Timeout(), func() {
-		e.do(func() {
-			if e.deadlock == timer { // It was not stopped while this call waited for the mutex.
-				e.deadlock = nil
-				e.refuseHolders()
-			}
-		})
-	})
-	e.deadlock = timer
-}
-
-func (e *engine) stopDeadlockTimer() {
-	if e.deadlock != nil {
-		e.deadlock.Stop()
-		e.deadlock = nil
-	}
-}
-
-// refuseHolders fails the callers who hold leases and wait for room, so that they let go.
-func (e *engine) refuseHolders() {
-	for _, views := range e.holdersRanks() {
-		for views.Len() > 0 {
-			v, _ := views.Front().Value.(*view)
-			v.eachInBacklog(func(t *ticket) {
-				if t.depth > 0 {
-					t.fail(e.session.NoRoom(t.size))
-				}
-			})
-			v.backlog.depth = 0
-			v.advance()
-		}
-	}
+	e.watchForDeadlock()
 }
 
 // serveNext gives room to one ticket of the rank, and reports whether it could.

@@ -12,4 +12,7 @@
 // replies and events in wire order. Handlers only record what they learnt;
 // ticket.drive and view.advance then work out what is left to do, so the same code
 // serves a first attempt and a recovery.
+//
+// A session may have only so many ephemeral nodes, so a ticket first gets room for its
+// own, and waits in memory until there is some; see backlog.go.
 package line

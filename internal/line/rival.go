@@ -66,6 +66,20 @@ func rivalsOf(ours Kind, children []string) []contender {
 	})
 }
 
+// checkCompatibility fails a waiting ticket that shares its path with contenders that cannot see it.
+// present is its directory's census, and hasPermits whether that has a semaphore's below it.
+func (t *ticket) checkCompatibility(present *census, hasPermits bool) {
+	newcomer := !t.checked
+	t.checked = true
+	switch err := present.conflict(t.kind, t.line.options.Kazoo, newcomer); {
+	case err != nil:
+		t.fail(err)
+	case !newcomer:
+	case t.kind == Permit && t.view.mayHaveLocks(), t.kind != Permit && hasPermits:
+		t.checkForRivals()
+	}
+}
+
 // A rivalCheck holds back one ticket until no rival in the other line is older than it.
 type rivalCheck struct {
 	session       *wire.Session

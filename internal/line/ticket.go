@@ -3,7 +3,6 @@ package line
 import (
 	"container/list"
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/docent-go/docent/internal/wire"
@@ -46,9 +45,9 @@ type ticket struct {
 	limitChanged <-chan struct{} // is closed when a shared limit is no longer limit
 
 	size     int           // of its nodes, in the session's budget
-	depth    int           // how many leases its caller holds
 	reserved bool          // it has room for them
 	place    *list.Element // in the view's backlog, until it has
+	depth    int           // how many leases its caller holds
 
 	checked  bool               // a listing has been searched for contenders that cannot see it
 	stopWork context.CancelFunc // is set while holdBack's work runs
@@ -114,7 +113,7 @@ func (t *ticket) drive() {
 		}
 	}
 	switch idle := !t.writing && !t.doubt; {
-	case t.place != nil:
+	case t.place != nil: // It waits for room.
 	case t.engine().offline:
 		if t.state == leaving {
 			t.settle(nil)
@@ -203,35 +202,6 @@ func (t *ticket) holdBack(work func(context.Context) error) {
 }
 
 func (t *ticket) heldBack() bool { return t.stopWork != nil }
-
-// limitInDoubt reports whether the ticket's shared limit may be out of date. If so, the
-// ticket is updated once the limit is known again.
-func (t *ticket) limitInDoubt() bool {
-	if t.claim.LimitStale != nil {
-		if confirmed, err := t.claim.LimitStale(); confirmed != nil || err != nil {
-			t.holdBack(func(ctx context.Context) error { return awaitLimit(ctx, confirmed, err) })
-			return true
-		}
-	}
-	// This comes second, since a limit that has just been confirmed may be a new one.
-	select {
-	case <-t.limitChanged:
-		return true
-	default:
-		return false
-	}
-}
-
-func awaitLimit(ctx context.Context, confirmed <-chan struct{}, err error) error {
-	if err != nil {
-		return fmt.Errorf("its limit is no longer kept up to date: %w", err)
-	}
-	select {
-	case <-confirmed:
-	case <-ctx.Done():
-	}
-	return nil
-}
 
 // after changes the ticket when d has passed. A ticket has one timer at a time.
 func (t *ticket) after(d time.Duration, change func()) {

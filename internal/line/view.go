@@ -138,7 +138,7 @@ func (v *view) read(children []string) {
 	var newcomers []*ticket
 	for _, t := range v.tickets {
 		if t.reconcile(); t.state == waiting && t.nodes != nil {
-			t.checkCompany(&present, hasPermits)
+			t.checkCompatibility(&present, hasPermits)
 			// Whoever lists later sees it admitted if we do now, unless we owe that to a
 			// strike, or to a shared limit, which may fall.
 			if t.claim.Limit != 0 && !t.listed && !t.wantWatch && !struck && t.first > lastRemote {
@@ -151,20 +151,6 @@ func (v *view) read(children []string) {
 	v.advance()
 	for _, t := range newcomers {
 		t.unseen = false
-	}
-}
-
-// checkCompany fails a waiting ticket that shares its path with contenders that cannot see it.
-// present is its directory's census, and hasPermits whether that has a semaphore's below it.
-func (t *ticket) checkCompany(present *census, hasPermits bool) {
-	newcomer := !t.checked
-	t.checked = true
-	switch err := present.conflict(t.kind, t.line.options.Kazoo, newcomer); {
-	case err != nil:
-		t.fail(err)
-	case !newcomer:
-	case t.kind == Permit && t.view.mayHaveLocks(), t.kind != Permit && hasPermits:
-		t.checkForRivals()
 	}
 }
 
