@@ -130,7 +130,7 @@ func (t *transaction) attempt(ctx context.Context, s *wire.Session) error {
 			return nil
 		}
 	}
-	for round := 0; round < maxRounds+len(t.notEmpty); round++ {
+	for range maxRounds + len(t.steps) { // Any step may be a delete that finds a pin.
 		t.sent = t.withUnpins()
 		err := t.send(ctx, s)
 		if t.refused >= 0 {
