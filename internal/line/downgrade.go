@@ -76,27 +76,22 @@ func (l *Line) beginDowngrade(ctx context.Context, write *lease.Lease, name stri
 func (t *ticket) readNodes() []string {
 	names := make([]string, len(t.nodes))
 	for i, node := range t.nodes {
-		kind := Reader
+		marker := downgradedPrefix + markers[Reader]
 		if i > 0 {
-			kind = KazooReader
+			marker = markers[KazooReader]
 		}
-		names[i] = t.id + markers[kind] + node[len(node)-digits:]
+		names[i] = t.id + marker + node[len(node)-digits:]
 	}
 	return names
 }
 
 // downgradeCall swaps the nodes in one transaction. It first writes to the old one, so
-// that a watcher hears of a change rather than a deletion, and looks again. It also writes to
-// the new one, which marks that as a holder's for a semaphore; see rivalCheck.compare.
+// that a watcher hears of a change rather than a deletion, and looks again.
 func (t *ticket) downgradeCall() *wire.Call {
 	ops := []wire.Op{{Kind: wire.Set, Path: t.path(t.nodes[0]), Version: wire.AnyVersion}}
 	for _, name := range t.readNodes() {
 		ops = append(ops, t.createOp(name, zk.FlagEphemeral))
 	}
-	first := &ops[1]
-	mark := wire.Op{Kind: wire.Set, Path: first.Path, Data: first.Data, Version: 0}
-	first.Data = nil // It need not be sent twice.
-	ops = append(ops, mark)
 	return wire.Atomic(append(ops, t.deleteOps(t.nodes)...)...)
 }
 

@@ -39,6 +39,8 @@ const (
 	digits = 10
 	// limitPrefix introduces the limit in a permit's name: _c_<uuid>-max8-lease-0000000042.
 	limitPrefix = "max"
+	// downgradedPrefix marks a read node that has replaced a write node: _c_<uuid>-down-__READ__0000000042.
+	downgradedPrefix = "down-"
 )
 
 // A contender is one acquisition in a directory.
@@ -94,6 +96,12 @@ func kindOf(stem string) Kind {
 		}
 	}
 	return Unknown
+}
+
+// downgraded reports whether c is a reader that Docent made from a writer. Its node is then
+// newer than its place in line.
+func (c *contender) downgraded() bool {
+	return c.id != "" && strings.HasPrefix(c.name[len(c.id):], downgradedPrefix)
 }
 
 // exhausted reports whether the number says nothing about order: at its maximum the

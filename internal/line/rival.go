@@ -127,8 +127,9 @@ func (c *rivalCheck) look(ctx context.Context, w *wire.Watcher) error {
 	if len(rivals) == 0 {
 		return wire.ErrStop
 	}
-	// Another library's rival holds whether or not it came later.
-	if i := slices.IndexFunc(rivals, func(r contender) bool { return !r.refusesItself() }); i >= 0 {
+	// Another library's rival holds whether or not it came later. A downgraded one holds
+	// already, and its zxid does not show when it came.
+	if i := slices.IndexFunc(rivals, func(r contender) bool { return !r.refusesItself() || r.downgraded() }); i >= 0 {
 		return c.refusal(&rivals[i])
 	}
 	line := slices.DeleteFunc(contenders(ours.Children), func(c contender) bool { return c.kind == Unknown })
@@ -158,10 +159,6 @@ func (c *rivalCheck) compare(ctx context.Context, w *wire.Watcher, oldest, first
 		return c.refusal(oldest)
 	case err != nil:
 		return err
-	case rival.Stat.Version > 0:
-		// Only a holder's node is written. It may be from a downgrade, and then its zxid
-		// does not show when its owner came.
-		return c.refusal(oldest)
 	case own.Stat.Czxid < rival.Stat.Czxid:
 		return wire.ErrStop
 	case c.rightful:
