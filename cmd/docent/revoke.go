@@ -16,7 +16,7 @@ import (
 
 	"github.com/docent-go/docent/cmd/docent/internal/survey"
 	"github.com/docent-go/docent/framework"
-	"github.com/docent-go/docent/internal/line"
+	"github.com/docent-go/docent/internal/line/contender"
 )
 
 type revokeCommand struct {
@@ -93,7 +93,7 @@ func (o *revokeCommand) revoke(ctx context.Context, c *framework.Client, holder 
 		}
 		_, err = c.Commit(ctx, deletes...)
 	} else {
-		_, err = c.Set(ctx, holder.Nodes[0], []byte(line.Revocation), framework.Idempotent())
+		_, err = c.Set(ctx, holder.Nodes[0], []byte(contender.Revocation), framework.Idempotent())
 	}
 	switch {
 	case errors.Is(err, zk.ErrNoNode):

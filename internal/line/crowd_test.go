@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/docent-go/docent/framework"
+	"github.com/docent-go/docent/internal/line"
 	"github.com/docent-go/docent/internal/testkit"
 	"github.com/docent-go/docent/recipes/mutex"
 )
@@ -22,6 +23,7 @@ import (
 // Smaller tests take the same code through it.
 
 func TestAHundredThousandGoroutinesShareOneMutex(t *testing.T) {
+	line.SkipInvariants(t)
 	c, path := testkit.Client(t, framework.WithSessionTimeout(time.Minute)), testkit.Path()
 	lock, inside, turns := mutex.New(c, path), atomic.Bool{}, 0
 	first, err := lock.Lock(t.Context())
@@ -51,6 +53,7 @@ func TestAHundredThousandGoroutinesShareOneMutex(t *testing.T) {
 }
 
 func TestAHundredThousandNestedPathsTakeBoundedMemoryAndLeaveNothing(t *testing.T) {
+	line.SkipInvariants(t)
 	c := testkit.Client(t)
 	root := testkit.Path()
 	before := heap()

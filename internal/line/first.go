@@ -3,6 +3,7 @@ package line
 import (
 	"context"
 
+	"github.com/docent-go/docent/internal/line/contender"
 	"github.com/docent-go/docent/internal/wire"
 	"github.com/docent-go/docent/lease"
 )
@@ -53,15 +54,15 @@ func (l *Line) firstIn(ctx context.Context, s *wire.Session, listing *wire.Reply
 	if listing.Err != nil {
 		return nil, false, wire.IgnoreMissing(listing.Err)
 	}
-	for _, c := range contenders(listing.Children) {
-		r := s.Do(ctx, &wire.Call{Op: wire.Op{Kind: wire.Get, Path: wire.Join(l.dir, c.name)}, Watch: w != nil, Watcher: w})[0]
+	for _, c := range contender.List(listing.Children) {
+		r := s.Do(ctx, &wire.Call{Op: wire.Op{Kind: wire.Get, Path: wire.Join(l.dir, c.Name)}, Watch: w != nil, Watcher: w})[0]
 		if err := wire.IgnoreMissing(r.Err); err != nil {
 			return nil, false, err
 		}
 		if r.Err != nil {
 			stale = true
 		} else if r.Stat.EphemeralOwner != 0 {
-			return new(c.participant(r, true)), false, nil
+			return new(participant(&c, r, true)), false, nil
 		}
 	}
 	return nil, stale, nil

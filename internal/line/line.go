@@ -13,6 +13,8 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/docent-go/docent/framework"
+	"github.com/docent-go/docent/internal/line/contender"
+	"github.com/docent-go/docent/internal/line/machine"
 	"github.com/docent-go/docent/internal/wire"
 	"github.com/docent-go/docent/lease"
 )
@@ -91,7 +93,7 @@ func (l *Line) key() lease.Key { return lease.Key{Store: l.scope.Pool(), Name: l
 type Claim struct {
 	// Name is the kind of lock, for errors and observers.
 	Name string
-	Kind Kind
+	Kind contender.Kind
 	// Try fails with lease.ErrBusy in place of waiting for another contender.
 	Try bool
 
@@ -102,17 +104,11 @@ type Claim struct {
 	Limit       int
 	SharedLimit func() (int, <-chan struct{})
 	// LimitStale, if not nil, returns a channel while SharedLimit's may be out of date, which is
-	// closed when it is worth asking again. It is called under the engine's mutex.
+	// closed when it is worth asking again. It may be called under the engine's mutex.
 	LimitStale func() (<-chan struct{}, error)
 	// Gate is the mutex on which Curator's waiters queue.
 	Gate *Line
 }
-
-var (
-	errNodeDeleted = errors.New("its node was deleted")
-	errExhausted   = errors.New("the directory's sequence numbers have run out")
-	errGated       = errors.New("other libraries' waiters are queuing at the gate")
-)
 
 // Acquire joins the line and waits until the claim is granted, rejoining whenever
 // its place is lost. If it fails, its nodes are gone or will be removed in the background.
@@ -130,7 +126,7 @@ func (l *Line) Acquire(ctx context.Context, claim Claim) (*lease.Lease, error) {
 		if err == nil {
 			granted, err = l.attempt(ctx, s, claim)
 		}
-		if ctx.Err() == nil && (errors.Is(err, wire.ErrSessionLost) || errors.Is(err, errNodeDeleted) || err == errExhausted) { //nolint:errorlint // Wrapped, it is final.
+		if ctx.Err() == nil && machine.LostPlace(err) {
 			pool.Observe(wire.Observation{Kind: wire.Retried, Name: claim.Name, Path: l.path, Err: err})
 			continue
 		}
@@ -144,14 +140,17 @@ func (l *Line) Acquire(ctx context.Context, claim Claim) (*lease.Lease, error) {
 
 // reenter deals with a caller whose context already holds this line.
 func (l *Line) reenter(ctx context.Context, claim Claim) (again *lease.Lease, held bool, err error) {
-	if claim.Kind != Permit {
+	if claim.Kind != contender.Permit {
 		// Re-entry gives the same hold again, so that hold must keep everyone else out.
 		outer, _ := lease.Held(ctx, l.key())
 		exclusive := outer != nil && outer.Token() != 0
 		return lease.Reenter(ctx, l.key(), l.options.Reentrant && exclusive)
 	}
 	// More permits are fine as long as they could ever fit beside the caller's own.
-	limit, _ := claim.limit()
+	limit := claim.Limit
+	if claim.SharedLimit != nil {
+		limit, _ = claim.SharedLimit()
+	}
 	if own := l.permitsHeld(ctx); own > 0 && own+claim.Permits > limit {
 		return nil, true, fmt.Errorf("%w: it has %d of %d permits", lease.ErrAlreadyHeld, own, limit)
 	}
@@ -160,30 +159,21 @@ func (l *Line) reenter(ctx context.Context, claim Claim) (again *lease.Lease, he
 
 func (l *Line) permitsHeld(ctx context.Context) (permits int) {
 	for held := range lease.Holds(ctx) {
-		if h, ok := held.(*hold); ok && h.ticket.line.key() == l.key() {
-			permits += h.ticket.claim.Permits
+		if h, ok := held.(*hold); ok && h.acquisition.line.key() == l.key() {
+			permits += h.acquisition.permits
 		}
 	}
 	return permits
 }
 
-func (c *Claim) limit() (int, <-chan struct{}) {
-	if c.SharedLimit != nil {
-		return c.SharedLimit()
-	}
-	return c.Limit, nil
-}
-
 // attempt makes one try at the claim, within one session.
 func (l *Line) attempt(ctx context.Context, s *wire.Session, claim Claim) (*lease.Lease, error) {
 	granted, err := l.queue(ctx, s, claim, nil)
-	if !errors.Is(err, errGated) {
+	if !errors.Is(err, machine.ErrGated) {
 		return granted, err
 	}
-	// Curator's first waiter holds the gate until the count of all permits, waiting
-	// ones too, is within its limit. Waiting behind it would keep it out, perhaps for
-	// good, so queue where it does and pass through when our turn comes.
-	gate, err := claim.Gate.queue(ctx, s, Claim{Kind: Mutex}, nil)
+	// Queue where Curator's waiters do, and pass through when our turn comes.
+	gate, err := claim.Gate.queue(ctx, s, Claim{Kind: contender.Mutex}, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -193,53 +183,4 @@ func (l *Line) attempt(ctx context.Context, s *wire.Session, claim Claim) (*leas
 	defer leave()
 	claim.Gate = nil
 	return l.queue(ctx, s, claim, leave)
-}
-
-// queue takes a ticket and waits for its outcome. joined, if not nil, is called
-// once the ticket's nodes exist.
-func (l *Line) queue(ctx context.Context, s *wire.Session, claim Claim, joined func()) (*lease.Lease, error) {
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	if l.exhausted.Load() {
-		if err := l.replaceDirectory(ctx, s, claim.Try); err != nil {
-			return nil, err
-		}
-	}
-	t := newTicket(ctx, l, claim)
-	limitChanged := t.limitChanged
-	if joined != nil {
-		t.joined = make(chan struct{}, 1)
-	}
-	e := engineOf(s)
-	if err := e.join(t); err != nil {
-		return nil, err
-	}
-	for {
-		select {
-		case <-t.joined:
-			joined()
-		case <-limitChanged:
-			var limit int
-			limit, limitChanged = claim.limit()
-			e.update(t, func() { t.limit, t.limitChanged = limit, limitChanged })
-		case err := <-t.outcome:
-			if err == nil {
-				return t.hold.lease, nil
-			}
-			if errors.Is(err, lease.ErrBusy) {
-				_ = t.awaitRemoval(ctx) // Or the next to try might take our node for a holder.
-			}
-			return nil, err
-		case <-ctx.Done():
-			err := ctx.Err()
-			e.update(t, func() {
-				if t.lacksRoom() {
-					err = fmt.Errorf("%w: %w", err, s.NoRoom(t.size))
-				}
-				t.abandon()
-			})
-			return nil, err
-		}
-	}
 }

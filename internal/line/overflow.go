@@ -9,9 +9,14 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
+	"github.com/docent-go/docent/internal/line/contender"
+	"github.com/docent-go/docent/internal/line/machine"
 	"github.com/docent-go/docent/internal/wire"
 	"github.com/docent-go/docent/lease"
 )
+
+// exhaustion begins the errors that are final. They do not match machine.ErrExhausted, or the caller would join again.
+var exhaustion = machine.ErrExhausted.Error()
 
 // replaceDirectory waits until a directory whose counter has run out is empty, and
 // deletes it, so that the next join makes a new one that counts from 0.
@@ -27,7 +32,7 @@ func (l *Line) replaceDirectory(ctx context.Context, s *wire.Session, try bool) 
 		err := errors.Join(acl.Err, listing.Err)
 		if err == nil && counterExhausted(listing.Stat) {
 			if why := l.irreplaceable(listing, acl.ACL); why != "" {
-				return fmt.Errorf("%w, and it was not replaced because it has %s; delete it, or use another path", errExhausted, why)
+				return fmt.Errorf("%s, and it was not replaced because it has %s; delete it, or use another path", exhaustion, why)
 			}
 			if len(listing.Children) == 0 {
 				err = s.Do(ctx, wire.Atomic(wire.Op{Kind: wire.Delete, Path: l.dir, Version: listing.Stat.Version}))[0].Err
@@ -39,7 +44,7 @@ func (l *Line) replaceDirectory(ctx context.Context, s *wire.Session, try bool) 
 		case errors.Is(err, zk.ErrNotEmpty):
 			return nil
 		case err != nil && !errors.Is(err, zk.ErrNoNode):
-			return fmt.Errorf("%w; replacing it: %w", errExhausted, err)
+			return fmt.Errorf("%s; replacing it: %w", exhaustion, err)
 		}
 		l.exhausted.Store(false)
 		return wire.ErrStop
@@ -51,7 +56,7 @@ func (l *Line) replaceDirectory(ctx context.Context, s *wire.Session, try bool) 
 // numbers of one acquisition may have reached the end without its nodes being made.
 func counterExhausted(stat *zk.Stat) bool {
 	// The sum may wrap, and is meant to.
-	return uint32(stat.Cversion+stat.NumChildren)/2 >= math.MaxInt32-maxPermits
+	return uint32(stat.Cversion+stat.NumChildren)/2 >= math.MaxInt32-machine.MaxPermits
 }
 
 // irreplaceable says what would be lost with the directory, if anything.
@@ -62,8 +67,8 @@ func (l *Line) irreplaceable(listing *wire.Reply, acl []zk.ACL) string {
 	case !storedAs(l.scope.ACL(l.dir, l.options.ACL), acl):
 		return "an ACL of its own"
 	case slices.ContainsFunc(listing.Children, func(name string) bool {
-		c, ok := parseName(name)
-		return !ok || c.kind == Unknown
+		c, ok := contender.Parse(name)
+		return !ok || c.Kind == contender.Unknown
 	}):
 		return "other children"
 	}

@@ -5,6 +5,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/docent-go/docent/internal/line/contender"
 	"github.com/docent-go/docent/internal/wire"
 	"github.com/docent-go/docent/lease"
 )
@@ -12,7 +13,7 @@ import (
 // A Member is a participant and what its name shows.
 type Member struct {
 	lease.Participant
-	Kind Kind
+	Kind contender.Kind
 	// Docent is set if Docent made the node.
 	Docent bool
 	// Limit is the semaphore limit in its name, or 0.
@@ -61,22 +62,12 @@ func (l *Line) listSynced(ctx context.Context, s *wire.Session) *wire.Reply {
 		&wire.Call{Op: wire.Op{Kind: wire.Children, Path: l.dir}})[1]
 }
 
-func contenders(children []string) []contender {
-	var nodes []contender
-	for _, name := range children {
-		if c, ok := parseName(name); ok {
-			nodes = append(nodes, c)
-		}
-	}
-	return inOrder(nodes)
-}
-
 // describe reads the contenders among children, and leaves out those that have gone meanwhile.
 func (l *Line) describe(ctx context.Context, s *wire.Session, children []string, limit int) ([]Member, error) {
-	line := contenders(children)
+	line := contender.List(children)
 	calls := make([]*wire.Call, len(line))
 	for i, c := range line {
-		calls[i] = &wire.Call{Op: wire.Op{Kind: wire.Get, Path: wire.Join(l.dir, c.name)}}
+		calls[i] = &wire.Call{Op: wire.Op{Kind: wire.Get, Path: wire.Join(l.dir, c.Name)}}
 	}
 	nodes := map[string][]string{}
 	for _, name := range children {
@@ -85,36 +76,37 @@ func (l *Line) describe(ctx context.Context, s *wire.Session, children []string,
 		}
 	}
 	var members []Member
-	var ahead tally
+	var ahead contender.Tally
 	for i, r := range s.Do(ctx, calls...) {
 		c := &line[i]
 		if err := wire.IgnoreMissing(r.Err); err != nil {
 			return nil, err
 		}
-		if r.Err != nil || r.Stat.EphemeralOwner == 0 && c.kind == Unknown {
+		if r.Err != nil || r.Stat.EphemeralOwner == 0 && c.Kind == contender.Unknown {
 			continue
 		}
-		m := Member{Kind: c.kind, Docent: c.id != "", Limit: c.limit, Nodes: nodes[c.id]}
-		m.Participant = c.participant(r, ahead.admits(c, limit))
+		m := Member{Kind: c.Kind, Docent: c.Docent(), Limit: c.Limit, Nodes: nodes[c.ID]}
+		m.Participant = participant(c, r, ahead.Admits(c, limit))
 		if m.Nodes == nil {
-			m.Nodes = []string{c.name}
+			m.Nodes = []string{c.Name}
 		}
 		members = append(members, m)
-		ahead.add(c)
+		ahead.Add(c)
 	}
 	return members, nil
 }
 
 // participant describes a contender, given the reading of its first node.
-func (c *contender) participant(r *wire.Reply, holding bool) lease.Participant {
-	p := lease.Participant{Node: c.name, Holding: holding, Shared: c.kind.shared(), Since: time.UnixMilli(r.Stat.Ctime)}
-	if p.Revoked = string(r.Data) == Revocation; !p.Revoked {
+func participant(c *contender.Contender, r *wire.Reply, holding bool) lease.Participant {
+	p := lease.Participant{Node: c.Name, Holding: holding, Shared: c.Kind.Shared(), Since: time.UnixMilli(r.Stat.Ctime)}
+	p.Revoked = string(r.Data) == contender.Revocation
+	if !p.Revoked {
 		p.Data = r.Data
 	}
-	if c.kind == Permit {
-		p.Permits = c.permits
+	if c.Kind == contender.Permit {
+		p.Permits = c.Permits
 	}
-	if c.exclusive() {
+	if c.Exclusive() {
 		p.Token = r.Stat.Czxid
 	}
 	return p
@@ -131,7 +123,7 @@ func (l *Line) Revoke(ctx context.Context, limit int) error {
 			if !m.Holding {
 				continue
 			}
-			op := wire.Op{Kind: wire.Set, Path: wire.Join(l.dir, m.Node), Data: []byte(Revocation), Version: wire.AnyVersion}
+			op := wire.Op{Kind: wire.Set, Path: wire.Join(l.dir, m.Node), Data: []byte(contender.Revocation), Version: wire.AnyVersion}
 			if err := wire.IgnoreMissing(s.Do(ctx, wire.Atomic(op))[0].Err); err != nil {
 				return err
 			}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/docent-go/docent/internal/line"
 	"github.com/docent-go/docent/internal/testkit"
 	"github.com/docent-go/docent/lease"
 	"github.com/docent-go/docent/recipes/mutex"
@@ -25,6 +26,7 @@ func heap() int {
 }
 
 func TestAbandonedWaitsDoNotPileUp(t *testing.T) {
+	line.SkipInvariants(t)
 	s, c := newScene(t, recipes[0]), testkit.Client(t)
 	s.hold(s.onlooker)
 	abandon := func(n int) (bytes, goroutines int) {
@@ -46,6 +48,7 @@ func TestAbandonedWaitsDoNotPileUp(t *testing.T) {
 }
 
 func TestOneClientHoldsTenThousandLocks(t *testing.T) {
+	line.SkipInvariants(t)
 	c, root := testkit.Client(t), testkit.Path()
 	leases, before := make([]*lease.Lease, 10_000), heap()
 	spread(len(leases), func(i int) {
@@ -61,6 +64,7 @@ func TestOneClientHoldsTenThousandLocks(t *testing.T) {
 }
 
 func TestPathsUsedOnceCostTheSameEachAndLeaveNothing(t *testing.T) {
+	line.SkipInvariants(t)
 	c, root := testkit.Client(t), testkit.Path()
 	// The work is counted in allocations, which a busy machine does not change.
 	use := func(from, n int) (allocationsEach float64) {

@@ -23,9 +23,9 @@ const leastBudget = 80 << 10
 // sequenceDigits is the length of a sequential node's number.
 const sequenceDigits = 10
 
-// A budget is an upper bound on the bytes that a session's ephemeral paths take.
+// A ledger has an upper bound on the bytes that a session's ephemeral paths take.
 // Apart from limit and the last three fields, it is guarded by the session's mutex.
-type budget struct {
+type ledger struct {
 	limit    int
 	reserved int // by Reserve
 	counted  int // for calls under way, and for all of nodes and unnamed
@@ -43,9 +43,9 @@ type budget struct {
 	receipts *semaphore.Weighted
 }
 
-func newBudget(maxRequest int) budget {
+func newLedger(maxRequest int) ledger {
 	limit := max(maxRequest, leastBudget)
-	return budget{
+	return ledger{
 		limit:    limit,
 		freed:    make(chan struct{}, 1),
 		turn:     make(chan struct{}, 1),
@@ -83,19 +83,22 @@ func (c *Call) steps() []Op {
 	return []Op{c.Op}
 }
 
-// Budget returns how many bytes the paths of the session's ephemeral nodes may take.
-func (s *Session) Budget() int { return s.budget.limit }
+// A Budget is how many bytes the paths of a session's ephemeral nodes may take.
+type Budget int
+
+// Budget returns the session's budget.
+func (s *Session) Budget() Budget { return Budget(s.budget.limit) }
 
 // NoRoom returns the error for nodes of size bytes that do not fit now.
-func (s *Session) NoRoom(size int) error {
+func (b Budget) NoRoom(size int) error {
 	return fmt.Errorf("%w: their paths may take %d bytes, and there is no room for %d more; "+
-		"let some go, or spread them over several clients", ErrEphemeralLimit, s.budget.limit, size)
+		"let some go, or spread them over several clients", ErrEphemeralLimit, b, size)
 }
 
 // NeverRoom returns the error for nodes of size bytes that can never fit under ceiling.
-func (s *Session) NeverRoom(size, ceiling int) error {
+func (b Budget) NeverRoom(size, ceiling int) error {
 	return fmt.Errorf("%w: %w: their paths may take %d bytes, of which this call may use %d, and it needs %d",
-		ErrTooLarge, ErrEphemeralLimit, s.budget.limit, ceiling, size)
+		ErrTooLarge, ErrEphemeralLimit, b, ceiling, size)
 }
 
 // Reserve sets size bytes aside for calls that are marked Reserved, unless that would take the
@@ -150,13 +153,13 @@ func (s *Session) count(calls []*Call) error {
 		// Such calls go ahead of waiters for locks, which may be what their callers hold. But
 		// they leave room for the locks that their callers take next.
 		share = s.budget.limit / 4 * 3
-		ceiling = min(s.HoldersCeiling(), s.budget.reserved+share)
+		ceiling = min(s.Budget().HoldersCeiling(), s.budget.reserved+share)
 	}
 	switch {
 	case size > share:
-		return s.NeverRoom(size, share)
+		return s.Budget().NeverRoom(size, share)
 	case !s.fits(size, ceiling):
-		return s.NoRoom(size)
+		return s.Budget().NoRoom(size)
 	}
 	for _, c := range calls {
 		if !c.Reserved {
@@ -168,13 +171,13 @@ func (s *Session) count(calls []*Call) error {
 }
 
 // uncount takes a call off the budget. It may be called more than once.
-func (b *budget) uncount(c *Call) {
+func (b *ledger) uncount(c *Call) {
 	b.counted -= c.counted
 	c.counted = 0
 }
 
 // answered replaces a call's share by what its reply shows. It reports whether that may have freed room.
-func (b *budget) answered(c *Call) (freed bool) {
+func (b *ledger) answered(c *Call) (freed bool) {
 	if c.Reserved || c.Kind < Create || b.counted == 0 {
 		return false
 	}
@@ -194,7 +197,7 @@ func (b *budget) answered(c *Call) (freed bool) {
 }
 
 // unanswered keeps the nodes that a call may have created on the budget, until a recount.
-func (b *budget) unanswered(c *Call) {
+func (b *ledger) unanswered(c *Call) {
 	if c.counted == 0 {
 		return
 	}
@@ -214,7 +217,7 @@ func (b *budget) unanswered(c *Call) {
 	}
 }
 
-func (b *budget) add(path string) {
+func (b *ledger) add(path string) {
 	if _, known := b.nodes[path]; known {
 		return
 	}
@@ -225,7 +228,7 @@ func (b *budget) add(path string) {
 	b.counted += pathSize(path)
 }
 
-func (b *budget) remove(path string) {
+func (b *ledger) remove(path string) {
 	if _, known := b.nodes[path]; known {
 		delete(b.nodes, path)
 		b.counted -= pathSize(path)
@@ -233,7 +236,7 @@ func (b *budget) remove(path string) {
 }
 
 // signal wakes the patient call whose turn it is, if there is one.
-func (b *budget) signal() {
+func (b *ledger) signal() {
 	select {
 	case b.freed <- struct{}{}:
 	default:
@@ -242,7 +245,7 @@ func (b *budget) signal() {
 
 // announceRoom tells those who wait for room that there may be some. It reports whether the
 // tenant is among them, which the caller must tell without the mutex.
-func (b *budget) announceRoom() (tenant bool) {
+func (b *ledger) announceRoom() (tenant bool) {
 	b.signal()
 	tenant = b.wanted
 	b.wanted = false

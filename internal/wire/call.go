@@ -183,8 +183,14 @@ func (op *Op) data() []byte {
 }
 
 // CheckSize refuses a call that the server would answer by hanging up.
-func (s *Session) CheckSize(c *Call) error {
-	if size, limit := c.size(), s.config.MaxRequest; size > limit {
+func (s *Session) CheckSize(c *Call) error { return c.CheckSize(s.MaxRequest()) }
+
+// MaxRequest returns the size of the largest request that the servers accept.
+func (s *Session) MaxRequest() int { return s.config.MaxRequest }
+
+// CheckSize refuses a call that is larger than limit.
+func (c *Call) CheckSize(limit int) error {
+	if size := c.size(); size > limit {
 		return fmt.Errorf("%w: %d bytes, and the limit is %d", ErrTooLarge, size, limit)
 	}
 	return nil

@@ -31,19 +31,19 @@ func (sc *Scope) WithContainers(path string) *Scope {
 	return &view
 }
 
-// Creates returns the creates that make dir and its ancestors, topmost first. They are meant
-// to be sent together, right before the create that needs them, and passed to [Scope.Track].
-func (sc *Scope) Creates(dir Directory) []*Call {
-	var calls []*Call
+// Creates returns the creates that make dir and its ancestors, topmost first. They are meant to be
+// sent as one call each, right before the create that needs them, and passed to [Scope.Track].
+func (sc *Scope) Creates(dir Directory) []Op {
+	var creates []Op
 	for path := dir.Path; path != "/"; path = Parent(path) {
 		create := Op{Kind: Create, Path: path, ACL: sc.ACL(path, dir.ACL)}
 		if !dir.Persistent && sc.isContainer(path) {
 			create.Flags = zk.FlagContainer
 		}
-		calls = append(calls, Atomic(create))
+		creates = append(creates, create)
 	}
-	slices.Reverse(calls)
-	return calls
+	slices.Reverse(creates)
+	return creates
 }
 
 // isContainer reports whether path belongs to the recipe alone. The root of a namespace
@@ -81,11 +81,12 @@ func (sc *Scope) MakeDirectory(ctx context.Context, s *Session, dir Directory) e
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	creates := sc.Creates(dir)
-	replies := make(chan *Reply, len(creates))
-	for _, create := range creates {
-		create.Done = func(r *Reply) { replies <- r }
-		sc.Track(dir, create)
+	ops := sc.Creates(dir)
+	creates := make([]*Call, len(ops))
+	replies := make(chan *Reply, len(ops))
+	for i, op := range ops {
+		creates[i] = &Call{Op: op, Done: func(r *Reply) { replies <- r }}
+		sc.Track(dir, creates[i])
 	}
 	// Session.Do would discard the replies once ctx has ended, and Track needs them.
 	err := s.Submit(creates...)

@@ -89,7 +89,7 @@ func (s *Session) recounted(h header, body []byte) error {
 
 // keepOnly drops the nodes that are not among paths. Those of locks are there too, and are
 // not counted, since they have reservations.
-func (b *budget) keepOnly(paths []string) {
+func (b *ledger) keepOnly(paths []string) {
 	nodes, unnamed := b.nodes, b.unnamed
 	b.nodes, b.unnamed = nil, nil
 	for path := range nodes {

@@ -11,10 +11,10 @@ const receiptShare = 16
 
 // WaitersCeiling is how much of the budget may be in use for a caller who holds nothing yet to
 // get room. The rest is for what holders need in order to finish.
-func (s *Session) WaitersCeiling() int { return s.budget.limit - s.budget.limit/8 }
+func (b Budget) WaitersCeiling() int { return int(b - b/8) }
 
 // HoldersCeiling is how much of the budget locks may take in all.
-func (s *Session) HoldersCeiling() int { return s.budget.limit - s.budget.limit/receiptShare }
+func (b Budget) HoldersCeiling() int { return int(b - b/receiptShare) }
 
 // AwaitReceipt waits its turn to create an ephemeral node at path that will be deleted straight
 // away. Otherwise a burst of writes would have all its receipts created before the first

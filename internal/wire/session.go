@@ -67,7 +67,7 @@ type Session struct {
 	tenant  Tenant
 	queue
 	watches watches
-	budget  budget
+	budget  ledger
 
 	life       liveness.Tracker
 	awake      suspend.Mark // from before the first handshake
@@ -96,7 +96,7 @@ func newSession(pool *Pool, successor bool) *Session {
 		done: make(chan struct{}), kick: make(chan struct{}, 1), changed: make(chan struct{}),
 	}
 	s.dialer.session = s
-	s.budget = newBudget(s.config.MaxRequest)
+	s.budget = newLedger(s.config.MaxRequest)
 	s.life = liveness.New(s.config.SessionTimeout)
 	s.ctx, s.stop = context.WithCancel(context.Background())
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/docent-go/docent/framework"
 	"github.com/docent-go/docent/internal/line"
+	"github.com/docent-go/docent/internal/line/contender"
 	"github.com/docent-go/docent/lease"
 )
 
@@ -23,7 +24,7 @@ var ErrNoLeader = errors.New("no leader")
 // keeps office through any outage that its lease survives.
 type Election struct {
 	line *line.Line
-	kind line.Kind
+	kind contender.Kind
 }
 
 // An Option configures an [Election].
@@ -31,11 +32,11 @@ type Option func(*options)
 
 type options struct {
 	line.Options
-	kind line.Kind
+	kind contender.Kind
 }
 
 // WithSelectorLayout shares the path with Curator's LeaderSelector in place of its LeaderLatch.
-func WithSelectorLayout() Option { return func(o *options) { o.kind = line.Mutex } }
+func WithSelectorLayout() Option { return func(o *options) { o.kind = contender.Mutex } }
 
 // WithKazoo shares the path with kazoo's Election too, at the cost of a second node for
 // each candidate and a directory that is never removed.
@@ -52,7 +53,7 @@ func WithPersistentDirectory() Option { return func(o *options) { o.PersistentDi
 // New returns the election at path, in which this process is known as id. It does no I/O
 // and does not stand; a bad path fails the first call. An onlooker may leave id empty.
 func New(c *framework.Client, path, id string, opts ...Option) *Election {
-	o := options{Options: line.Options{Data: append([]byte{}, id...)}, kind: line.Latch}
+	o := options{Options: line.Options{Data: append([]byte{}, id...)}, kind: contender.Latch}
 	for _, opt := range opts {
 		opt(&o)
 	}

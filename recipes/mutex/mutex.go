@@ -10,6 +10,7 @@ import (
 
 	"github.com/docent-go/docent/framework"
 	"github.com/docent-go/docent/internal/line"
+	"github.com/docent-go/docent/internal/line/contender"
 	"github.com/docent-go/docent/lease"
 )
 
@@ -58,13 +59,13 @@ func New(c *framework.Client, path string, opts ...Option) *Mutex {
 // A wait that ctx ends matches the context's error, and also [lease.ErrUnavailable]
 // if ZooKeeper was out of reach. No failure leaves a node behind.
 func (m *Mutex) Lock(ctx context.Context) (*lease.Lease, error) {
-	return m.line.Acquire(ctx, line.Claim{Name: "mutex", Kind: line.Mutex})
+	return m.line.Acquire(ctx, line.Claim{Name: "mutex", Kind: contender.Mutex})
 }
 
 // TryLock is like Lock, but fails with [lease.ErrBusy] if anyone is ahead, and with
 // [lease.ErrUnavailable] once every server has been tried in vain.
 func (m *Mutex) TryLock(ctx context.Context) (*lease.Lease, error) {
-	return m.line.Acquire(ctx, line.Claim{Name: "mutex", Kind: line.Mutex, Try: true})
+	return m.line.Acquire(ctx, line.Claim{Name: "mutex", Kind: contender.Mutex, Try: true})
 }
 
 // Participants returns the holder and then the waiters, in order.

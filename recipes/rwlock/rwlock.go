@@ -10,6 +10,7 @@ import (
 
 	"github.com/docent-go/docent/framework"
 	"github.com/docent-go/docent/internal/line"
+	"github.com/docent-go/docent/internal/line/contender"
 	"github.com/docent-go/docent/lease"
 )
 
@@ -50,22 +51,22 @@ const readName, writeName = "read", "write"
 
 // Lock waits for the write lock, through any outage, until ctx ends.
 func (rw *RWLock) Lock(ctx context.Context) (*lease.Lease, error) {
-	return rw.line.Acquire(ctx, line.Claim{Name: writeName, Kind: line.Writer})
+	return rw.line.Acquire(ctx, line.Claim{Name: writeName, Kind: contender.Writer})
 }
 
 // TryLock fails with [lease.ErrBusy] if anyone is ahead.
 func (rw *RWLock) TryLock(ctx context.Context) (*lease.Lease, error) {
-	return rw.line.Acquire(ctx, line.Claim{Name: writeName, Kind: line.Writer, Try: true})
+	return rw.line.Acquire(ctx, line.Claim{Name: writeName, Kind: contender.Writer, Try: true})
 }
 
 // RLock waits for a read lock, through any outage, until ctx ends. Its token is 0.
 func (rw *RWLock) RLock(ctx context.Context) (*lease.Lease, error) {
-	return rw.line.Acquire(ctx, line.Claim{Name: readName, Kind: line.Reader})
+	return rw.line.Acquire(ctx, line.Claim{Name: readName, Kind: contender.Reader})
 }
 
 // TryRLock fails with [lease.ErrBusy] if a writer holds or waits.
 func (rw *RWLock) TryRLock(ctx context.Context) (*lease.Lease, error) {
-	return rw.line.Acquire(ctx, line.Claim{Name: readName, Kind: line.Reader, Try: true})
+	return rw.line.Acquire(ctx, line.Claim{Name: readName, Kind: contender.Reader, Try: true})
 }
 
 // Downgrade turns a write lease into a read lease, atomically: waiting readers may

@@ -15,6 +15,7 @@ import (
 
 	"github.com/docent-go/docent/framework"
 	"github.com/docent-go/docent/internal/line"
+	"github.com/docent-go/docent/internal/line/contender"
 	"github.com/docent-go/docent/lease"
 )
 
@@ -50,7 +51,7 @@ func WithPersistentDirectory() Option { return func(o *line.Options) { o.Persist
 // New returns the semaphore at path. It does no I/O; a bad path or limit fails the first call.
 func New(c *framework.Client, path string, limit int, opts ...Option) *Semaphore {
 	options := line.Apply(opts)
-	return &Semaphore{permits: line.New(c, path, line.PermitsDir, options), gate: line.New(c, path, "locks", options), limit: limit}
+	return &Semaphore{permits: line.New(c, path, contender.PermitsDir, options), gate: line.New(c, path, "locks", options), limit: limit}
 }
 
 // A Limit is a limit that can change, such as a count from package shared.
@@ -109,7 +110,7 @@ func (w weighted) TryLock(ctx context.Context) (*lease.Lease, error) { return w.
 const name = "semaphore"
 
 func (s *Semaphore) acquire(ctx context.Context, n int, try bool) (*lease.Lease, error) {
-	claim := line.Claim{Name: name, Kind: line.Permit, Try: try, Permits: n, Limit: s.limit, Gate: s.gate}
+	claim := line.Claim{Name: name, Kind: contender.Permit, Try: try, Permits: n, Limit: s.limit, Gate: s.gate}
 	if s.shared != nil {
 		claim.SharedLimit = s.shared.Limit
 	}

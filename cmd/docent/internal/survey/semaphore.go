@@ -9,6 +9,7 @@ import (
 
 	"github.com/docent-go/docent/framework"
 	"github.com/docent-go/docent/internal/line"
+	"github.com/docent-go/docent/internal/line/contender"
 	"github.com/docent-go/docent/internal/wire"
 	"github.com/docent-go/docent/lease"
 )
@@ -24,7 +25,7 @@ const (
 func (l *Lock) readSemaphore(ctx context.Context, c *framework.Client) error {
 	permitsPath, gatePath := wire.Join(l.Path, permitsDir), wire.Join(l.Path, gateDir)
 	permits, err := members(ctx, c, permitsPath)
-	if err != nil || !slices.ContainsFunc(permits, func(m line.Member) bool { return m.Kind == line.Permit }) {
+	if err != nil || !slices.ContainsFunc(permits, func(m line.Member) bool { return m.Kind == contender.Permit }) {
 		return err
 	}
 	queue, err := members(ctx, c, gatePath)
@@ -71,7 +72,7 @@ func (l *Lock) readKazooSemaphore(ctx context.Context, c *framework.Client, chil
 			return err
 		}
 		if err == nil && stat.EphemeralOwner != 0 {
-			l.add(l.Path, line.Member{Kind: line.KazooLock, Nodes: []string{name}, Participant: lease.Participant{
+			l.add(l.Path, line.Member{Kind: contender.KazooLock, Nodes: []string{name}, Participant: lease.Participant{
 				Node: name, Data: data, Holding: true, Permits: 1, Since: time.UnixMilli(stat.Ctime),
 			}})
 		}

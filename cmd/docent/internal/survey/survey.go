@@ -19,6 +19,7 @@ import (
 
 	"github.com/docent-go/docent/framework"
 	"github.com/docent-go/docent/internal/line"
+	"github.com/docent-go/docent/internal/line/contender"
 	"github.com/docent-go/docent/internal/wire"
 )
 
@@ -153,13 +154,13 @@ func (l *Lock) readLine(ctx context.Context, c *framework.Client, asked bool) er
 	all, err := members(ctx, c, l.Path)
 	for _, m := range all {
 		switch m.Kind {
-		case line.Reader, line.Writer, line.KazooReader:
+		case contender.Reader, contender.Writer, contender.KazooReader:
 			l.Kind = "rwlock"
-		case line.Latch:
+		case contender.Latch:
 			l.Kind = "election"
-		case line.Permit:
+		case contender.Permit:
 			l.Kind = semaphoreKind
-		case line.Mutex, line.GoLock, line.KazooLock:
+		case contender.Mutex, contender.GoLock, contender.KazooLock:
 			l.Kind = cmp.Or(l.Kind, "mutex")
 		}
 	}
@@ -200,11 +201,11 @@ func client(m line.Member) string {
 	switch {
 	case m.Docent:
 		return "docent"
-	case m.Kind == line.KazooLock, m.Kind == line.KazooReader:
+	case m.Kind == contender.KazooLock, m.Kind == contender.KazooReader:
 		return "kazoo"
-	case m.Kind == line.GoLock:
+	case m.Kind == contender.GoLock:
 		return "zk.Lock"
-	case m.Kind == line.Unknown:
+	case m.Kind == contender.Unknown:
 		return "unknown"
 	}
 	return "curator"

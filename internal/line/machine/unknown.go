@@ -1,0 +1,34 @@
+package machine
+
+import (
+	"errors"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/docent-go/docent/internal/wire"
+)
+
+// A lifetime says whether a node with an unfamiliar name is ephemeral. If so, it may be the
+// lock of a library that we do not know, and it is waited for. If not, it is somebody's data.
+type lifetime uint8
+
+const (
+	lifetimeUnasked lifetime = iota
+	lifetimeAsked
+	ephemeral
+	notEphemeral
+)
+
+func (v *view) askLifetime(e *entry) {
+	if e.lifetime != lifetimeUnasked {
+		return
+	}
+	e.lifetime = lifetimeAsked
+	v.readEntry(ReadUnknown, read(wire.Exists, wire.Join(v.dir, e.Name)), func(i int, r *wire.Reply) {
+		// A node that we may not read is taken for a lock, which is the safe side.
+		v.entries[i].lifetime = ephemeral
+		if errors.Is(r.Err, zk.ErrNoNode) || r.Err == nil && r.Stat.EphemeralOwner == 0 {
+			v.entries[i].lifetime = notEphemeral
+		}
+	})
+}
