@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"net"
+
+	"github.com/docent-go/docent/zktest/internal/jute"
 )
 
 // ErrNoSession is the error of expiring a session that has already ended, or
@@ -44,9 +46,9 @@ func closeSession(conn net.Conn, id int64) error {
 		return ErrNoSession
 	}
 	const timeoutMillis, xid = 10000, 1
-	handshake := encoder{}.int32(0).int64(0).int32(timeoutMillis).int64(id).string(password(id))
-	closing := encoder{}.int32(xid).int32(int32(OpClose))
-	if _, err := conn.Write(encoder{}.string(string(handshake)).string(string(closing))); err != nil {
+	handshake := jute.Encoder{}.Int32(0).Int64(0).Int32(timeoutMillis).Int64(id).Text(password(id))
+	closing := jute.Encoder{}.Int32(xid).Int32(int32(OpClose))
+	if _, err := conn.Write(jute.Encoder{}.Buffer(handshake).Buffer(closing)); err != nil {
 		return err
 	}
 
@@ -55,8 +57,8 @@ func closeSession(conn net.Conn, id int64) error {
 	if err != nil {
 		return err
 	}
-	body.int32() // protocol version
-	if timeout := body.int32(); timeout <= 0 {
+	body.Int32() // protocol version
+	if timeout := body.Int32(); timeout <= 0 {
 		return ErrNoSession
 	}
 	for {

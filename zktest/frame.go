@@ -9,6 +9,8 @@ import (
 	"slices"
 
 	"github.com/go-zookeeper/zk"
+
+	"github.com/docent-go/docent/zktest/internal/jute"
 )
 
 // An Op is the kind of a request.
@@ -124,11 +126,12 @@ func Is(ops ...Op) func(Request) bool {
 	return func(r Request) bool { return slices.Contains(ops, r.Op) }
 }
 
-// parseRequest reads any frame from a client but the first. What a malformed
-// frame lacks is left zero.
-func parseRequest(d decoder) Request {
-	r := Request{Xid: d.int32()}
-	r.Op = Op(d.int32())
+// ParseRequest describes any frame from a client but the first, given without its
+// length. What a malformed frame lacks is left zero.
+func ParseRequest(frame []byte) Request {
+	d := jute.Decoder(frame)
+	r := Request{Xid: d.Int32()}
+	r.Op = Op(d.Int32())
 	if r.Op == OpSync && r.Xid < 0 { // Docent's ping, which is a sync so that it reaches the leader.
 		r.Op = OpPing
 	}
@@ -138,8 +141,8 @@ func parseRequest(d decoder) Request {
 		return r
 	}
 	for len(d) > 0 {
-		op, done := Op(d.int32()), d.bool()
-		if d.int32(); done || operations[op].fields == "" {
+		op, done := Op(d.Int32()), d.Bool()
+		if d.Int32(); done || operations[op].fields == "" {
 			break
 		}
 		r.Ops = append(r.Ops, op)
@@ -148,40 +151,36 @@ func parseRequest(d decoder) Request {
 	return r
 }
 
-func (r *Request) readFields(d *decoder, op Op) {
+func (r *Request) readFields(d *jute.Decoder, op Op) {
 	for _, field := range operations[op].fields {
 		switch field {
 		case 'p':
-			if path := d.buffer(); r.Path == "" {
+			if path := d.Buffer(); r.Path == "" {
 				r.Path = string(path)
 			}
 		case 'b':
-			d.buffer()
+			d.Buffer()
 		case 'a':
-			for n := d.int32(); n > 0 && len(*d) > 0; n-- {
-				d.int32()  // permissions
-				d.buffer() // scheme
-				d.buffer() // id
-			}
+			d.ACL()
 		case 'i':
-			d.int32()
+			d.Int32()
 		case 'l':
-			d.int64()
+			d.Int64()
 		case 'w':
-			r.Watch = d.bool()
+			r.Watch = d.Bool()
 		}
 	}
 }
 
 // parseReply reads any frame from a server but the first.
-func parseReply(d decoder) (m Message, xid int32) {
+func parseReply(d jute.Decoder) (m Message, xid int32) {
 	const eventXid = -1
-	xid = d.int32()
-	m = Message{Kind: KindReply, Zxid: d.int64(), Code: d.int32()}
+	xid = d.Int32()
+	m = Message{Kind: KindReply, Zxid: d.Int64(), Code: d.Int32()}
 	if xid == eventXid {
-		m.Kind, m.Event = KindEvent, zk.EventType(d.int32())
-		d.int32() // connection state
-		m.Path = string(d.buffer())
+		m.Kind, m.Event = KindEvent, zk.EventType(d.Int32())
+		d.Int32() // connection state
+		m.Path = d.Text()
 	}
 	return m, xid
 }
@@ -199,7 +198,7 @@ type frameReader struct {
 
 // next returns the next piece of the stream and, if it is a whole frame, its
 // body. A piece may come with the error that cut it short.
-func (f *frameReader) next() (piece []byte, body decoder, err error) {
+func (f *frameReader) next() (piece []byte, body jute.Decoder, err error) {
 	const prefix = 4
 	if !f.raw {
 		head, err := f.r.Peek(prefix)

@@ -5,6 +5,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/docent-go/docent/zktest/internal/jute"
 )
 
 // A Relay is a [TCPRelay] that understands ZooKeeper's frames, so it can also
@@ -192,10 +194,10 @@ func (f *frameTap) read(d Direction, from *frameReader) *packet {
 	return p
 }
 
-func (f *frameTap) request(p *packet, body decoder, first bool) {
+func (f *frameTap) request(p *packet, body jute.Decoder, first bool) {
 	q := question{Request: Request{Op: OpHandshake}}
 	if !first {
-		q.Request = parseRequest(body)
+		q.Request = ParseRequest(body)
 	}
 	f.relay.record(Message{Kind: KindRequest, Conn: f.link.id, Request: q.Request})
 	if q.trap = f.relay.catch(f.link, q.Request); q.trap != nil && q.trap.direction == ToServer {
@@ -204,7 +206,7 @@ func (f *frameTap) request(p *packet, body decoder, first bool) {
 	f.pending = append(f.pending, q)
 }
 
-func (f *frameTap) reply(p *packet, body decoder, first bool) {
+func (f *frameTap) reply(p *packet, body jute.Decoder, first bool) {
 	var xid int32 // the handshake has none
 	p.message.Kind = KindReply
 	if !first {

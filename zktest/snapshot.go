@@ -6,6 +6,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/docent-go/docent/zktest/internal/jute"
 )
 
 // snapshot returns a snapshot file with the given directories and sequence
@@ -23,15 +25,15 @@ func snapshot(sequences map[string]int32) []byte {
 	}
 
 	const openACL, endMark = -1, "/"
-	e := encoder("ZKSN").int32(2).int64(-1) // magic, version, database
-	e = e.int32(0).int32(0)                 // no sessions, no ACLs
+	e := jute.Encoder("ZKSN").Int32(2).Int64(-1) // magic, version, database
+	e = e.Int32(0).Int32(0)                      // no sessions, no ACLs
 	// Sorting puts parents first. The root is stored under the empty name.
 	for _, dir := range slices.Sorted(maps.Keys(counters)) {
-		e = e.string(strings.TrimSuffix(dir, "/")).string("").int64(openACL)
-		e = e.int64(0).int64(0).int64(0).int64(0)    // czxid, mzxid, ctime, mtime
-		e = e.int32(0).int32(counters[dir]).int32(0) // version, cversion, aversion
-		e = e.int64(0).int64(0)                      // owner, pzxid
+		e = e.Text(strings.TrimSuffix(dir, "/")).Text("").Int64(openACL)
+		e = e.Int64(0).Int64(0).Int64(0).Int64(0)    // czxid, mzxid, ctime, mtime
+		e = e.Int32(0).Int32(counters[dir]).Int32(0) // version, cversion, aversion
+		e = e.Int64(0).Int64(0)                      // owner, pzxid
 	}
-	e = e.string(endMark)
-	return e.int64(int64(adler32.Checksum(e))).string(endMark)
+	e = e.Text(endMark)
+	return e.Int64(int64(adler32.Checksum(e))).Text(endMark)
 }
