@@ -42,9 +42,9 @@ func acquisitionOf(owner machine.Owner) *acquisition {
 	return a
 }
 
-// queue takes a ticket and waits for its outcome. joined, if not nil, is called
-// once the ticket's nodes exist.
-func (l *Line) queue(ctx context.Context, s *wire.Session, claim Claim, joined func()) (*lease.Lease, error) {
+// queue takes a ticket and waits for its outcome. gate, if not nil, is released once the
+// ticket's nodes exist.
+func (l *Line) queue(ctx context.Context, s *wire.Session, claim Claim, gate *lease.Lease) (*lease.Lease, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -58,16 +58,20 @@ func (l *Line) queue(ctx context.Context, s *wire.Session, claim Claim, joined f
 		outcome: make(chan error, 1), removal: make(chan error, 1), limit: newSharedLimit(&claim),
 		ctx: ctx, name: claim.Name,
 	}
-	if joined != nil {
+	holder := ctx
+	if gate != nil {
 		a.joined = make(chan struct{})
+		// The gate counts among the caller's leases, since its waiters may have the room that the permits need.
+		holder = gate.Context()
 	}
-	if err := a.join(a.machineClaim(ctx, &claim)); err != nil {
+	if err := a.join(a.machineClaim(holder, &claim)); err != nil {
 		return nil, err
 	}
-	return a.await(ctx, joined)
+	return a.await(ctx, gate)
 }
 
-func (a *acquisition) machineClaim(ctx context.Context, claim *Claim) machine.Claim {
+// machineClaim adds to claim the line's settings, and the leases that holder derives from.
+func (a *acquisition) machineClaim(holder context.Context, claim *Claim) machine.Claim {
 	l := a.line
 	c := machine.Claim{
 		Dir: l.dir, Kind: claim.Kind, Try: claim.Try, Data: l.options.Data, Kazoo: l.options.Kazoo,
@@ -76,7 +80,7 @@ func (a *acquisition) machineClaim(ctx context.Context, claim *Claim) machine.Cl
 	if claim.Gate != nil {
 		c.Gate = claim.Gate.dir
 	}
-	for held := range lease.Holds(ctx) {
+	for held := range lease.Holds(holder) {
 		c.Depth++
 		if h, ok := held.(*hold); ok && h.acquisition.engine == a.engine {
 			c.HeldSize += h.acquisition.ticket.Size()
@@ -111,14 +115,14 @@ func (a *acquisition) noRoom() error {
 }
 
 // await waits for the outcome of a ticket that has joined.
-func (a *acquisition) await(ctx context.Context, onJoined func()) (*lease.Lease, error) {
+func (a *acquisition) await(ctx context.Context, gate *lease.Lease) (*lease.Lease, error) {
 	joined := a.joined
 	var err error
 	for err == nil {
 		select {
 		case <-joined:
 			joined = nil
-			onJoined()
+			leaveGate(gate)
 		case <-a.limit.outdated():
 			err = a.refreshLimit()
 		case <-a.limit.doubted:

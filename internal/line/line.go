@@ -177,10 +177,14 @@ func (l *Line) attempt(ctx context.Context, s *wire.Session, claim Claim) (*leas
 	if err != nil {
 		return nil, err
 	}
-	gone, cancel := context.WithCancel(ctx)
-	cancel() // The release need not be waited for.
-	leave := func() { _ = gate.Release(gone) }
-	defer leave()
+	defer leaveGate(gate)
 	claim.Gate = nil
-	return l.queue(ctx, s, claim, leave)
+	return l.queue(ctx, s, claim, gate)
+}
+
+// leaveGate releases a gate without waiting for the server. It may be called more than once.
+func leaveGate(gate *lease.Lease) {
+	gone, cancel := context.WithCancel(context.Background())
+	cancel()
+	_ = gate.Release(gone)
 }

@@ -186,8 +186,8 @@ func List(children []string) []Contender {
 	return InOrder(nodes)
 }
 
-// InOrder sorts nodes by number and joins those of one acquisition, in place. They are
-// adjacent, because one transaction made them.
+// InOrder sorts nodes by number and joins those of one acquisition, in place. One transaction
+// made them, so no other of Docent's is between them. But a node that was named by hand may be.
 func InOrder(nodes []Contender) []Contender {
 	slices.SortFunc(nodes, func(a, b Contender) int {
 		if a.Number != b.Number {
@@ -196,12 +196,16 @@ func InOrder(nodes []Contender) []Contender {
 		return cmp.Compare(a.Name, b.Name)
 	})
 	line := nodes[:0]
+	var last *Contender // of Docent's
 	for _, c := range nodes {
-		last := len(line) - 1
-		if last < 0 || !c.Docent() || c.ID != line[last].ID {
+		switch {
+		case !c.Docent():
 			line = append(line, c)
-		} else if c.Kind == Permit {
-			line[last].Permits++
+		case last == nil || c.ID != last.ID:
+			line = append(line, c)
+			last = &line[len(line)-1]
+		case c.Kind == Permit:
+			last.Permits++
 		}
 	}
 	return line

@@ -68,3 +68,9 @@ func TestNewNodesAreNamedInTheStoredFormat(t *testing.T) {
 	assert.Equal(t, ours+"down-__READ__0000000042", Downgraded(ours+"__WRIT__0000000042"))
 	assert.Equal(t, ours+"__rlock__0000000043", Downgraded(ours+"__lock__0000000043"))
 }
+
+func TestANodeNamedByHandDoesNotSplitAnAcquisition(t *testing.T) {
+	line := List([]string{ours + "max4-lease-0000000007", "backup-0000000007", ours + "max4-lease-0000000008"})
+	require.Len(t, line, 2)
+	assert.Equal(t, 2, line[0].Permits)
+}

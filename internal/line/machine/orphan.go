@@ -44,10 +44,13 @@ func (v *view) scheduleOrphanScan() {
 	if !s.active() || s.due || s.interval.running() {
 		return
 	}
-	v.machine.timers.start(&s.interval, v.machine.session.Timeout()/scansPerTimeout, func() {
-		s.due = true
-		v.changed()
-	})
+	v.machine.timers.start(&s.interval, v.machine.session.Timeout()/scansPerTimeout, v.scanNow)
+}
+
+func (v *view) scanNow() {
+	v.machine.timers.stop(&v.orphans.interval)
+	v.orphans.due = true
+	v.changed()
 }
 
 // collect reports whether a node in a listing is an orphan, and if so notes it for deletion.
@@ -77,8 +80,12 @@ func (s *orphanScan) countListing() {
 
 func (v *view) deleteOrphans() {
 	for _, name := range v.orphans.found {
-		// Whatever becomes of this delete, the next scan shows whether it has to be repeated.
-		v.machine.send(DeleteOrphan, wire.Atomic(deleteOp(wire.Join(v.dir, name))), func(*wire.Reply) {})
+		// The next scan shows whether the delete has to be repeated. After a broken connection that need not wait.
+		v.machine.send(DeleteOrphan, wire.Atomic(deleteOp(wire.Join(v.dir, name))), func(r *wire.Reply) {
+			if interrupted(r) {
+				v.scanNow()
+			}
+		})
 	}
 	v.orphans.found = nil
 }

@@ -29,6 +29,8 @@ type view struct {
 
 	listings         listings
 	directoryWatched bool
+	// watchRefresh runs while the view relies on any watch.
+	watchRefresh timer
 	orphans          orphanScan
 	// expecting means that the first local waiter is next in line, and the session has been told.
 	expecting bool
@@ -90,6 +92,7 @@ func (m *Machine) forget(v *view) {
 	v.allLink.remove()
 	v.renewalLink.remove()
 	m.timers.stop(&v.listings.pause)
+	m.timers.stop(&v.watchRefresh)
 	delete(m.views, v.dir)
 	if len(m.views) == 0 {
 		m.views = nil // A map never shrinks.
@@ -115,6 +118,7 @@ func (v *view) act() {
 		next := false
 		if blocked != nobody {
 			next = v.watchFor(blocked)
+			v.scheduleWatchRefresh()
 		}
 		v.expect(next)
 		v.deleteOrphans()

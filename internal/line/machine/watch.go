@@ -119,6 +119,23 @@ func (v *view) watch(e *entry) {
 	})
 }
 
+// scheduleWatchRefresh has the view stop relying on its watches after two session timeouts, and
+// so set them again. A server drops the event for a node that we may not read at that moment.
+// Rights that are withdrawn for a while could otherwise leave a waiter in line for good.
+func (v *view) scheduleWatchRefresh() {
+	m := v.machine
+	if v.watchRefresh.running() {
+		return
+	}
+	m.timers.start(&v.watchRefresh, 2*m.session.Timeout(), func() {
+		v.directoryWatched = false
+		for i := range v.entries {
+			v.entries[i].watched = false
+		}
+		v.changed()
+	})
+}
+
 // readEntry sends a read of a remote entry's first node. It passes the reply to handle, with the
 // index that the entry has by then, unless the entry or the connection has gone.
 func (v *view) readEntry(purpose Purpose, call *wire.Call, handle func(i int, r *wire.Reply)) {
