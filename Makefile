@@ -1,9 +1,12 @@
 DURATION ?= 30m
+SEED ?= 1
+SCHEDULES ?= 10000
+REPLAY ?= 0
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 PLATFORMS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 LINT_VERSION := 2.15.0
 
-.PHONY: help demo setup test test-container clean-containers lint check soak bench dist
+.PHONY: help demo setup test test-container clean-containers lint check sim soak bench dist
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-17s %s\n", $$1, $$2 }' Makefile
@@ -30,6 +33,9 @@ lint: ## Run golangci-lint
 
 check: ## Build and vet, cross-build, and check what the recipes import
 	scripts/check.sh
+
+sim: ## Simulate SCHEDULES (10000) schedules from SEED (1), or REPLAY one
+	@go run ./test/sim -seed $(SEED) -schedules $(SCHEDULES) -replay $(REPLAY)
 
 soak: ## Inject faults for DURATION (30m)
 	@scripts/setup.sh zookeeper

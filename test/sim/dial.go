@@ -1,0 +1,53 @@
+package main
+
+import (
+	"time"
+
+	"github.com/docent-go/docent/internal/liveness"
+	"github.com/docent-go/docent/internal/wire"
+)
+
+// dialer is the part of a session that makes its connections.
+//
+// It picks a server at random, as a load balancer would. So it cannot avoid one that still
+// holds an unanswered write, and the line has to cope with writes that land late.
+type dialer struct {
+	// conn is the connection in use or being made, or nil during a pause.
+	conn *connection
+	// connections are those that may still have messages on their way.
+	connections []*connection
+	// failures counts the attempts since the last connection.
+	failures int
+}
+
+func (s *session) dial() {
+	if s.stopped {
+		return
+	}
+	conn := s.connect(s.world.random.IntN(s.world.servers))
+	s.conn = conn
+	patience := s.Timeout() / 3
+	if s.stake() != liveness.Nothing {
+		patience = s.Timeout() / 12
+	}
+	s.after(patience, func() {
+		if !conn.greeted {
+			conn.close("no answer to the handshake")
+		}
+	})
+}
+
+// redial follows the end of a connection or of an attempt.
+func (s *session) redial(wasGreeted bool) {
+	w := s.world
+	s.failures++
+	if wasGreeted {
+		s.failures = 0
+	}
+	var pause time.Duration
+	if s.failures > 0 && s.failures%w.servers == 0 {
+		s.step(func() { s.machine.Unreachable(wire.ErrOffline) })
+		pause = w.about(s.Timeout() / 24)
+	}
+	s.after(pause, s.dial)
+}

@@ -1,0 +1,141 @@
+//go:build !race
+
+package main
+
+import (
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+// A bug replaces one piece of Docent's source.
+type bug struct {
+	name string
+	// file is below internal.
+	file, old, new string
+	// rule matches the judge that has to catch it.
+	rule string
+}
+
+var bugs = []bug{
+	{
+		"a lease is granted on a stale deadline", "line/machine/admit.go",
+		"case !m.session.Hold():", "case !m.session.Hold() && false:", "told first|leak",
+	},
+	{
+		"time alone proves that a follower has reported", "liveness/liveness.go",
+		"t.proven = later(t.proven, r.reported)", "t.proven = later(t.proven, r.sent)", "told first",
+	},
+	{
+		"the deadline leaves no time to stop", "liveness/liveness.go",
+		"t.proven.Add(t.timeout - t.Grace())", "t.proven.Add(t.timeout + t.timeout/2)", "told first",
+	},
+	{
+		"a writer misses Curator's downgrade", "line/machine/watch.go",
+		"v.entryDeleted(i, !e.watched || !e.Docent())", "v.entryDeleted(i, !e.watched)", "exclusion|order",
+	},
+	{
+		"a downgrade does not write to the old node first", "line/machine/downgrade.go",
+		"ops := []wire.Op{{Kind: wire.Set, Path: t.path(t.nodes[0]), Version: wire.AnyVersion}}", "var ops []wire.Op", "exclusion|order",
+	},
+	{
+		"only a writer looks for a downgraded reader", "line/machine/admit.go",
+		"v.mayHideReader && !t.kind.Shared()", "v.mayHideReader && t.kind == contender.Writer", "exclusion|order",
+	},
+	{
+		"a local waiter overtakes an exposed node", "line/machine/ticket.go",
+		"return t.exposed || !t.machine()", "return !t.machine()", "order",
+	},
+	{
+		"an acquisition counts as one permit", "line/contender/rule.go",
+		"t.permits += c.Permits", "t.permits++", "exclusion|order",
+	},
+	{
+		"a stale shared limit admits", "line/machine/admit.go",
+		"return current", "return current || limit > 0", "exclusion",
+	},
+	{
+		"a lock does not look for a semaphore", "line/machine/rival.go",
+		"t.kind != contender.Permit && hasPermits", "t.kind != contender.Permit && hasPermits && false", "exclusion",
+	},
+	{
+		"a grant does not wait for its token", "line/machine/admit.go",
+		"case e.Exclusive() && t.czxid == 0:", "case false:", "tokens",
+	},
+	{
+		"the backlog is overtaken", "line/machine/backlog.go",
+		"if b.tickets.empty() && t.reserve(t.view.rank(t)) {", "if t.reserve(t.view.rank(t) + 1) {", "order",
+	},
+	{
+		"an unanswered create is taken as lost", "line/machine/create.go",
+		"t.nodeState = createUnanswered", "t.nodeState = absent", "orphans|promptness|progress|order|tokens|errors|invariant",
+	},
+	{
+		"nobody looks for a create that lands late", "line/machine/create.go",
+		"t.view.scanForOrphans(t.id)", "", "orphans",
+	},
+	{
+		"an interrupted delete is taken as done", "line/machine/remove.go",
+		"case r.Err == nil, errors.Is(r.Err, zk.ErrNoNode):", "case r.Err == nil, errors.Is(r.Err, zk.ErrNoNode), r.Unanswered:", "orphans",
+	},
+	{
+		"a failed batch of deletes is taken as done", "line/machine/batch.go",
+		"if r.Err != nil {", "if r.Err != nil && !r.Unanswered {", "orphans",
+	},
+	{
+		"the directory's watch is trusted after a disconnect", "line/machine/machine.go",
+		"v.directoryWatched = false", "", "promptness",
+	},
+	{
+		"an admission is not announced behind a discounted node", "line/machine/listing.go",
+		"v.forgetLastRemote()\n\t\t\tcontinue", "continue", "promptness",
+	},
+	{
+		"a holder does not watch its node again after a disconnect", "line/machine/machine.go",
+		"t.forgetSelfWatches()", "", "promptness",
+	},
+	{
+		"a renewal wakes nobody", "line/machine/machine.go",
+		"for v := range m.awaitingRenewal.all {", "for v := range new(list[*view]).all {", "promptness",
+	},
+	{
+		"watches on its own nodes go first", "line/machine/selfwatch.go",
+		"if t.czxid == 0 && node == t.nodes[0] {", "if true {", "progress",
+	},
+}
+
+// Each bug is compiled in through an overlay, so the source on disk stays as it is.
+func TestPlantedBugsAreCaught(t *testing.T) {
+	for _, b := range bugs {
+		t.Run(b.name, func(t *testing.T) {
+			out, err := exec.CommandContext(t.Context(), "go", "run", "-overlay", b.overlay(t), ".", "-schedules", "100000").CombinedOutput()
+			require.Error(t, err, "it was not caught")
+			require.Regexp(t, `^schedule \d+ failed: (`+b.rule+`): `, string(out))
+			verdict, _, _ := strings.Cut(string(out), "\n")
+			t.Log(verdict)
+		})
+	}
+}
+
+// overlay returns the path of a file that tells the go command to use the changed source.
+func (b bug) overlay(t *testing.T) string {
+	original, err := filepath.Abs(filepath.Join("..", "..", "internal", b.file))
+	require.NoError(t, err)
+	source, err := os.ReadFile(original)
+	require.NoError(t, err)
+	require.Equal(t, 1, strings.Count(string(source), b.old), "%s must have the text to replace once", b.file)
+
+	dir := t.TempDir()
+	changed := filepath.Join(dir, "changed.go")
+	require.NoError(t, os.WriteFile(changed, []byte(strings.Replace(string(source), b.old, b.new, 1)), 0o600))
+	overlay, err := json.Marshal(struct{ Replace map[string]string }{map[string]string{original: changed}})
+	require.NoError(t, err)
+	path := filepath.Join(dir, "overlay.json")
+	require.NoError(t, os.WriteFile(path, overlay, 0o600))
+	return path
+}
