@@ -136,7 +136,8 @@ func TestTheSameSeedGivesTheSameRun(t *testing.T) {
 		return trace.Sum64()
 	}
 	for seed := range uint64(20) {
-		require.Equal(t, digest(seed), digest(seed), "seed %d", seed)
+		first := digest(seed)
+		require.Equal(t, first, digest(seed), "seed %d", seed)
 	}
 	require.NotEqual(t, digest(0), digest(2))
 }

@@ -1,6 +1,9 @@
 package zkfake_test
 
 import (
+	"io"
+	"log"
+	"strings"
 	"testing"
 	"time"
 
@@ -26,4 +29,30 @@ func connect(t *testing.T, relay *zkfake.Relay, addr string) *framework.Client {
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = client.Close() })
 	return client
+}
+
+// connectPlain returns a go-zookeeper client that has a session.
+func connectPlain(t *testing.T, dial zk.Dialer, addr string) *zk.Conn {
+	t.Helper()
+	conn, events, err := zk.Connect(strings.Split(addr, ","), sessionTimeout,
+		zk.WithDialer(dial), zk.WithLogger(log.New(io.Discard, "", 0)))
+	require.NoError(t, err)
+	t.Cleanup(func() {
+		conn.Close()
+		for range events { // The channel closes when the client's goroutines have ended.
+		}
+	})
+	for event := range events {
+		if event.State == zk.StateHasSession {
+			break
+		}
+	}
+	return conn
+}
+
+func exists(t *testing.T, conn *zk.Conn, path string) bool {
+	t.Helper()
+	found, _, err := conn.Exists(path)
+	require.NoError(t, err)
+	return found
 }
