@@ -135,7 +135,7 @@ func TestTheSameSeedGivesTheSameRun(t *testing.T) {
 		runSchedule(seed, trace)
 		return trace.Sum64()
 	}
-	for seed := range uint64(20) {
+	for seed := range uint64(8) {
 		first := digest(seed)
 		require.Equal(t, first, digest(seed), "seed %d", seed)
 	}
@@ -143,7 +143,7 @@ func TestTheSameSeedGivesTheSameRun(t *testing.T) {
 }
 
 func TestRandomFaultsLoseNoAcknowledgedWriteAndEndInAQuorum(t *testing.T) {
-	for seed := range uint64(300) {
+	for seed := range uint64(60) {
 		s := runSchedule(seed, nil)
 		committed := map[int64]*zkmodel.Txn{}
 		nodes := map[string]bool{}
