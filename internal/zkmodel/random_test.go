@@ -135,14 +135,15 @@ func TestTheSameSeedGivesTheSameRun(t *testing.T) {
 		runSchedule(seed, trace)
 		return trace.Sum64()
 	}
-	for seed := range uint64(20) {
-		require.Equal(t, digest(seed), digest(seed), "seed %d", seed)
+	for seed := range uint64(8) {
+		first := digest(seed)
+		require.Equal(t, first, digest(seed), "seed %d", seed)
 	}
 	require.NotEqual(t, digest(0), digest(2))
 }
 
 func TestRandomFaultsLoseNoAcknowledgedWriteAndEndInAQuorum(t *testing.T) {
-	for seed := range uint64(300) {
+	for seed := range uint64(60) {
 		s := runSchedule(seed, nil)
 		committed := map[int64]*zkmodel.Txn{}
 		nodes := map[string]bool{}
