@@ -91,6 +91,16 @@ func (e *Ensemble) Alive(session int64) bool {
 	return open
 }
 
+// Silence returns for how long the latest leader has heard nothing of a session. It reports false
+// if that leader has stepped down, or does not know the session, or is closing it.
+func (e *Ensemble) Silence(session int64) (time.Duration, bool) {
+	s := e.latest.sessions[session]
+	if s == nil || !e.latest.inOffice() {
+		return 0, false
+	}
+	return e.clock.elapsed - s.heard, true
+}
+
 // Node returns the committed data and Stat of a node, if it exists. The data must not be changed.
 func (e *Ensemble) Node(path string) (data []byte, stat zk.Stat, ok bool) {
 	n := e.newest.tree.find(path)

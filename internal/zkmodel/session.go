@@ -8,6 +8,8 @@ import (
 // A trackedSession is what the leader knows of a session [SessionTrackerImpl]. The leader
 // forgets a session when it decides to close it, which is before that commits.
 type trackedSession struct {
+	// heard is when the leader last heard of it.
+	heard   time.Duration
 	expires time.Duration
 	// owner is the follower through which the session may write, or nil for the leader itself.
 	// A new leader knows no owners, and takes the first server that it hears from.
@@ -28,14 +30,14 @@ func (l *leader) trackOpenSessions() {
 	first := time.Duration(1<<63 - 1)
 	for id, timeout := range l.server.timeouts {
 		expires := l.bucket(timeout)
-		l.sessions[id] = &trackedSession{expires: expires}
+		l.sessions[id] = &trackedSession{heard: l.clock.elapsed, expires: expires}
 		first = min(first, expires)
 	}
 	l.checkExpiryAt(first)
 }
 
 func (l *leader) track(id int64, timeout time.Duration) *trackedSession {
-	s := &trackedSession{expires: l.bucket(timeout)}
+	s := &trackedSession{heard: l.clock.elapsed, expires: l.bucket(timeout)}
 	l.sessions[id] = s
 	l.checkExpiryAt(s.expires)
 	return s
@@ -47,6 +49,7 @@ func (l *leader) touch(c *Conn) bool {
 	if s == nil {
 		return false
 	}
+	s.heard = l.clock.elapsed
 	s.expires = l.bucket(c.timeout)
 	l.checkExpiryAt(s.expires)
 	return true

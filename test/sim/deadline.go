@@ -149,6 +149,9 @@ func (s *session) answered(r *request, code zkmodel.Code) (renewed bool) {
 	if by != liveness.Quorum {
 		return false
 	}
+	if s.stake() == liveness.Held {
+		s.judgeDeadline()
+	}
 	renewed = s.wanted
 	s.wanted = false
 	s.unsynced = false

@@ -38,7 +38,9 @@ type node struct {
 	reader bool
 	// twin means that it is there only for kazoo to see.
 	twin bool
-	debt debt
+	// written means that its data has changed, which has woken whoever watched it.
+	written bool
+	debt    debt
 }
 
 // orphan reports whether the node is from a create that its attempt has replaced by another.
@@ -102,10 +104,18 @@ func (l *line) apply(txn *zkmodel.Txn, change *zkmodel.Change, name string) bool
 		return false
 	case change.Kind == zkmodel.Deleted:
 		l.remove(i, txn)
-	case string(change.Data) == contender.Revocation && !l.nodes[i].abandoned() && l.nodes[i].reader == l.nodes[i].attempt.reads():
-		l.nodes[i].attempt.revoked = true
+	case change.Kind == zkmodel.Written:
+		l.nodes[i].write(change.Data)
 	}
 	return true
+}
+
+func (n *node) write(data []byte) {
+	n.written = true
+	// A revocation of a write node is lost with that node in a downgrade.
+	if string(data) == contender.Revocation && !n.abandoned() && n.reader == n.attempt.reads() {
+		n.attempt.revoked = true
+	}
 }
 
 func (l *line) add(name string, zxid int64) {

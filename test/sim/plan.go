@@ -73,7 +73,13 @@ func newPlan(seed uint64, schedule int) *plan {
 	for range 1 + random.IntN(4) {
 		p.faults = append(p.faults, &faults[random.IntN(len(faults))])
 	}
-	if random.IntN(16) == 0 {
+	crowd := p.oneIn(128)
+	if crowd {
+		p.clientCount = 1 + random.IntN(2)
+		p.callers = 50
+		p.turns = 1
+	}
+	if p.oneIn(16) || crowd && p.oneIn(4) {
 		p.breakOneIn = 5
 		p.faultCount = 0
 	}

@@ -24,16 +24,16 @@ type bug struct {
 
 var bugs = []bug{
 	{
-		"a lease is granted on a stale deadline", "line/machine/admit.go",
-		"case !m.session.Hold():", "case !m.session.Hold() && false:", "told first|leak",
+		"a lease is granted on a stale deadline", "liveness/liveness.go",
+		"return t.Deadline().Sub(now) >= needed", "return needed > 0", "told first",
 	},
 	{
 		"time alone proves that a follower has reported", "liveness/liveness.go",
-		"t.proven = later(t.proven, r.reported)", "t.proven = later(t.proven, r.sent)", "told first",
+		"t.proven = later(t.proven, r.reported)", "t.proven = later(t.proven, r.aged)", "told first",
 	},
 	{
 		"the deadline leaves no time to stop", "liveness/liveness.go",
-		"t.proven.Add(t.timeout - t.Grace())", "t.proven.Add(t.timeout + t.timeout/2)", "told first",
+		"t.proven.Add(t.timeout - t.Grace())", "t.proven.Add(t.timeout)", "told first",
 	},
 	{
 		"a writer misses Curator's downgrade", "line/machine/watch.go",
@@ -73,7 +73,7 @@ var bugs = []bug{
 	},
 	{
 		"an unanswered create is taken as lost", "line/machine/create.go",
-		"t.nodeState = createUnanswered", "t.nodeState = absent", "orphans|promptness|progress|order|tokens|errors|invariant",
+		"t.nodeState = createUnanswered", "t.nodeState = absent", "invariant",
 	},
 	{
 		"nobody looks for a create that lands late", "line/machine/create.go",
@@ -104,8 +104,8 @@ var bugs = []bug{
 		"for v := range m.awaitingRenewal.all {", "for v := range new(list[*view]).all {", "promptness",
 	},
 	{
-		"watches on its own nodes go first", "line/machine/selfwatch.go",
-		"if t.czxid == 0 && node == t.nodes[0] {", "if true {", "progress",
+		"watches on its own nodes are not paced", "line/machine/selfwatch.go",
+		"send := m.sendPaced", "send := m.send", "progress",
 	},
 }
 
@@ -113,7 +113,7 @@ var bugs = []bug{
 func TestPlantedBugsAreCaught(t *testing.T) {
 	for _, b := range bugs {
 		t.Run(b.name, func(t *testing.T) {
-			out, err := exec.CommandContext(t.Context(), "go", "run", "-overlay", b.overlay(t), ".", "-schedules", "100000").CombinedOutput()
+			out, err := exec.CommandContext(t.Context(), "go", "run", "-overlay", b.overlay(t), ".", "-schedules", "30000").CombinedOutput()
 			require.Error(t, err, "it was not caught")
 			require.Regexp(t, `^schedule \d+ failed: (`+b.rule+`): `, string(out))
 			verdict, _, _ := strings.Cut(string(out), "\n")

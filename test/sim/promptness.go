@@ -34,14 +34,15 @@ type debt struct {
 type owed string
 
 const (
-	nothing      owed = ""
-	aPlace       owed = "a place in line"
-	theLock      owed = "the lock, which is free"
-	anAnswer     owed = "an answer to its try"
-	aReadLease   owed = "its read lease"
-	newsOfLoss   owed = "the news that its node is gone"
-	newsOfRevoke owed = "the news that it is revoked"
-	itsRemoval   owed = "its removal"
+	nothing        owed = ""
+	aPlace         owed = "a place in line"
+	theLock        owed = "the lock, which is free"
+	anAnswer       owed = "an answer to its try"
+	aReadLease     owed = "its read lease"
+	newsOfLoss     owed = "the news that its node is gone"
+	newsOfRevoke   owed = "the news that it is revoked"
+	anAnnouncement owed = "its admission to be announced"
+	itsRemoval     owed = "its removal"
 )
 
 // calm is the time in which no fault acts, every session is connected, and no lost session lingers.
@@ -178,6 +179,8 @@ func (a *attempt) owed() (owed, time.Duration) {
 		return newsOfLoss, machine.SelfWatchDelay
 	case a.revoked:
 		return newsOfRevoke, machine.SelfWatchDelay
+	case a.state == holding && a.owesAnnouncement(first):
+		return anAnnouncement, 0
 	case a.state == holding:
 	case a.claim.Try:
 		return anAnswer, 0
@@ -194,4 +197,15 @@ func (a *attempt) owed() (owed, time.Duration) {
 		return theLock, 0
 	}
 	return nothing, 0
+}
+
+// owesAnnouncement reports whether another client may have taken a holder of permits for a
+// waiter, and has not been woken since. first is the index of the holder's first node.
+func (a *attempt) owesAnnouncement(first int) bool {
+	nodes := a.line.nodes
+	if !a.permit() || first < 0 || nodes[first].written {
+		return false
+	}
+	remoteBehind := slices.ContainsFunc(nodes[first:], func(n *node) bool { return n.attempt.session != a.session })
+	return a.debt.what == anAnnouncement || remoteBehind && !a.admitted(nodes[:first])
 }

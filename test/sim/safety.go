@@ -23,6 +23,7 @@ func (a *attempt) judgeGrant(token int64) {
 		return
 	}
 	if a.docent() {
+		a.session.judgeDeadline()
 		a.judgeOrder(first)
 		a.judgeToken(token, a.line.nodes[first])
 	}
@@ -83,6 +84,21 @@ func (a *attempt) judgeToken(token int64, first *node) {
 		l.world.violate("tokens", "%s has the token %d after %d", a.name, token, l.lastToken)
 	default:
 		l.lastToken = token
+	}
+}
+
+// judgeDeadline is called whenever a session with a lease may have a new deadline. Every link
+// may die this instant, and the leader then expires the session T after it last heard of it.
+// The deadline must not have passed, and must leave T/20 before that.
+func (s *session) judgeDeadline() {
+	w := s.world
+	left := s.life.Deadline().Sub(w.clock.Now())
+	silence, known := w.ensemble.Silence(s.greeting.SessionID)
+	switch {
+	case left < 0:
+		w.violate("told first", "%s has a lease %v after its deadline", s.name, -left)
+	case known && left+w.timeout/20 > w.timeout-silence:
+		w.violate("told first", "the deadline of %s is %v away, and its session may expire in %v", s.name, left, w.timeout-silence)
 	}
 }
 

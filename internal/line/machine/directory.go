@@ -38,6 +38,14 @@ func (t *Ticket) createDirectory() *directoryAttempt {
 	return attempt
 }
 
+// noteMissingDirectory records that a listing has found no directory. A ticket whose create
+// went unanswered need not send another to learn that, and perhaps lose that reply too.
+func (v *view) noteMissingDirectory() {
+	for t := range v.tickets.all {
+		t.needsDirectory = t.needsDirectory || t.nodeState == createUnanswered
+	}
+}
+
 // noteDirectory records whether a lock's directory was new.
 func (m *Machine) noteDirectory(dir string, wasNew bool) {
 	parent := wire.Parent(dir)

@@ -89,7 +89,7 @@ func (t *Ticket) owesRequest() bool {
 	}
 	check := t.compatibility.rivalCheck
 	return t.announcement == announcementOwed ||
-		check != nil && check.step != awaitAnswer ||
+		check != nil && !check.asked ||
 		len(t.selfWatch.unwatched) > 0 && (t.selfWatch.wanted || !t.selfWatch.delay.running())
 }
 

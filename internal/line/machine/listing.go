@@ -84,6 +84,7 @@ func (v *view) sendListing(watch bool) {
 			v.directoryWatched = v.directoryWatched || watch
 			v.readListing(r.Children)
 		case errors.Is(r.Err, zk.ErrNoNode):
+			v.noteMissingDirectory()
 			v.readListing(nil)
 		default:
 			v.listingRefused(r.Err)

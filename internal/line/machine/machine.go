@@ -54,6 +54,7 @@ type Machine struct {
 	changedViews   list[*view]
 	timers         timers
 	outbox         outbox
+	pacer          pacer
 
 	room    room
 	deletes deleteBatch
@@ -64,7 +65,7 @@ type Machine struct {
 
 // New returns the machine of a new session. It takes the session to be connected until a request fails.
 func New(config Config) *Machine {
-	return &Machine{config: config, session: config.Session, online: true}
+	return &Machine{config: config, session: config.Session, online: true, pacer: newPacer()}
 }
 
 // Advance acts on all that has been recorded, and on the timers that are due at now. It must
@@ -76,6 +77,7 @@ func (m *Machine) Advance(now time.Time) Output {
 	m.timers.advance(now)
 	for m.actOnce() {
 	}
+	m.releasePaced()
 	m.watchForDeadlock()
 	return m.outbox.take(m.timers.next())
 }
@@ -111,6 +113,9 @@ func (m *Machine) Reply(request Request, reply *wire.Reply) {
 	}
 	if interrupted(reply) {
 		m.online = false
+	}
+	if request.paced {
+		m.pacer.answered(reply)
 	}
 	request.handle(reply)
 }
@@ -154,6 +159,7 @@ func (m *Machine) Connected() {
 func (m *Machine) Disconnected() {
 	m.online = false
 	m.rivals.lockFree = nil
+	m.pacer.restart()
 	for v := range m.allViews.all {
 		v.entries = nil
 		v.directoryWatched = false
@@ -161,7 +167,7 @@ func (m *Machine) Disconnected() {
 		for t := range v.tickets.all {
 			t.listed = false
 			t.forgetSelfWatches()
-			t.restartRivalCheck()
+			t.repeatRivalStep()
 			t.changed()
 		}
 	}

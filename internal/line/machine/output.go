@@ -56,6 +56,7 @@ type Request struct {
 	Owner Owner
 
 	handle func(*wire.Reply)
+	paced  bool
 }
 
 // A Purpose says why a request is sent.
@@ -80,8 +81,6 @@ const (
 // An outbox gathers the next Output.
 type outbox struct {
 	next Output
-	// deferred are requests that go behind all others of the same Output.
-	deferred []Request
 	// last is the Output that the driver has now. Its slices are used again for the one after next.
 	last Output
 }
@@ -89,9 +88,7 @@ type outbox struct {
 // take returns what has been gathered, and starts afresh.
 func (o *outbox) take(wake time.Time) Output {
 	out := o.next
-	out.Requests = append(out.Requests, o.deferred...)
 	out.Wake = wake
-	o.deferred = emptied(o.deferred)
 	o.next = Output{Notices: emptied(o.last.Notices), Vacated: emptied(o.last.Vacated), Requests: emptied(o.last.Requests)}
 	o.last = out
 	return out
@@ -123,12 +120,15 @@ func (m *Machine) sendRequest(request Request) {
 	m.outbox.next.Requests = append(m.outbox.next.Requests, request)
 }
 
-// sendAll sends calls in order, and passes their replies to handle once all have come.
-func (m *Machine) sendAll(purpose Purpose, calls []*wire.Call, handle func([]*wire.Reply)) {
+// A sender is send or sendPaced.
+type sender func(Purpose, *wire.Call, func(*wire.Reply))
+
+// all sends calls in order, and passes their replies to handle once all have come.
+func (send sender) all(purpose Purpose, calls []*wire.Call, handle func([]*wire.Reply)) {
 	replies := make([]*wire.Reply, len(calls))
 	pending := len(calls)
 	for i, call := range calls {
-		m.send(purpose, call, func(r *wire.Reply) {
+		send(purpose, call, func(r *wire.Reply) {
 			replies[i] = r
 			pending--
 			if pending == 0 {

@@ -105,7 +105,7 @@ func (t *Ticket) deleteNodeByNode() {
 	for _, op := range t.deleteOps() {
 		calls = append(calls, wire.Atomic(op))
 	}
-	t.machine().sendAll(DeleteNodes, calls, func(replies []*wire.Reply) {
+	sender(t.machine().send).all(DeleteNodes, calls, func(replies []*wire.Reply) {
 		t.nodeState = present
 		var remaining []string
 		for i, r := range replies {

@@ -40,7 +40,10 @@ type compatibility struct {
 // A rivalCheck holds back one ticket until no rival is older than it.
 type rivalCheck struct {
 	step rivalStep
-	// attempt counts the times that the check has started again. Replies to earlier attempts are ignored.
+	// asked means that the step's requests have been sent. The check then waits for their
+	// replies, or for an event on the oldest rival.
+	asked bool
+	// attempt counts the steps begun. Replies to any but the last are ignored.
 	attempt int
 	// oldest is the first rival, and first is the first contender in the ticket's own line.
 	oldest, first contender.Contender
@@ -54,8 +57,14 @@ type rivalStep uint8
 const (
 	listBothLines rivalStep = iota
 	compareAges
-	awaitAnswer // from the server: replies, or an event for the oldest rival
 )
+
+// begin has the check take a step, whatever it was doing.
+func (c *rivalCheck) begin(step rivalStep) {
+	c.step = step
+	c.asked = false
+	c.attempt++
+}
 
 // lookForLocks lists the path above a semaphore's view, unless it is known to have no lock.
 // It goes right before a listing of the view, so its answer is there when that is read.
@@ -101,7 +110,7 @@ func (m *Machine) rivalEvent(event wire.Event) {
 	}
 	for t := range m.rivals.watchers.all {
 		if event.Path == t.oldestRival() {
-			t.restartRivalCheck()
+			t.compatibility.rivalCheck.begin(listBothLines)
 			t.changed()
 		}
 	}
@@ -124,11 +133,11 @@ func (t *Ticket) checkCompatibility(census *contender.Census, hasPermits bool) {
 	}
 }
 
-// restartRivalCheck has the ticket look at both lines again, if it is held back for rivals.
-func (t *Ticket) restartRivalCheck() {
+// repeatRivalStep follows a broken connection. What earlier steps have found stays true, since
+// every rival that they did not see is younger than the ticket.
+func (t *Ticket) repeatRivalStep() {
 	if c := t.compatibility.rivalCheck; c != nil {
-		c.step = listBothLines
-		c.attempt++
+		c.begin(c.step)
 	}
 }
 
@@ -155,7 +164,7 @@ func (t *Ticket) oldestRival() string {
 func (t *Ticket) checkForRivals() {
 	c := t.compatibility.rivalCheck
 	switch {
-	case c == nil:
+	case c == nil || c.asked:
 	case c.step == listBothLines:
 		t.askAboutRivals(t.listedBothLines, read(wire.Children, t.rivalDir()), read(wire.Children, t.view.dir))
 	case c.step == compareAges:
@@ -167,14 +176,18 @@ func (t *Ticket) checkForRivals() {
 
 func (t *Ticket) askAboutRivals(handle func(*rivalCheck, []*wire.Reply), calls ...*wire.Call) {
 	c := t.compatibility.rivalCheck
-	c.step = awaitAnswer
+	c.asked = true
 	attempt := c.attempt
-	t.machine().sendAll(FindRivals, calls, func(replies []*wire.Reply) {
+	send := sender(t.machine().send)
+	if calls[0].Watch {
+		send = t.machine().sendPaced
+	}
+	send.all(FindRivals, calls, func(replies []*wire.Reply) {
 		switch {
 		case t.compatibility.rivalCheck != c || c.attempt != attempt:
 			return
 		case slices.ContainsFunc(replies, interrupted):
-			t.restartRivalCheck()
+			t.repeatRivalStep()
 		default:
 			handle(c, replies)
 		}
@@ -208,7 +221,7 @@ func (t *Ticket) listedBothLines(c *rivalCheck, replies []*wire.Reply) {
 	default:
 		c.oldest = rivals[0]
 		c.first = line[0]
-		c.step = compareAges
+		c.begin(compareAges)
 	}
 }
 
@@ -223,7 +236,7 @@ func (t *Ticket) comparedAges(c *rivalCheck, replies []*wire.Reply) {
 	case errors.Is(own.Err, zk.ErrNoNode):
 		t.fail(ErrNodeDeleted)
 	case errors.Is(err, zk.ErrNoNode):
-		t.restartRivalCheck()
+		c.begin(listBothLines)
 	case errors.Is(rival.Err, zk.ErrNoAuth):
 		t.yieldTo(&c.oldest)
 	case err != nil:
@@ -239,7 +252,7 @@ func (t *Ticket) comparedAges(c *rivalCheck, replies []*wire.Reply) {
 		t.fail(lease.ErrBusy)
 	default:
 		t.machine().rivals.watchers.add(&c.watcherLink, t)
-		t.restartRivalCheck()
+		c.begin(compareAges)
 	}
 }
 

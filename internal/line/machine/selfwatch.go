@@ -61,17 +61,11 @@ func (t *Ticket) watchSelf() {
 		return
 	}
 	for _, node := range w.unwatched {
-		request := Request{Call: readAndWatch(wire.Get, t.path(node)), Purpose: WatchSelf, handle: func(r *wire.Reply) {
-			t.readOwnNode(node, r)
-		}}
-		// Every connection has to set these watches anew, one for each permit. If connections keep
-		// breaking, the requests behind so many would never get through, and the line would stand
-		// still. So they go last, except for the one that a token waits for.
-		if t.czxid == 0 && node == t.nodes[0] {
-			m.sendRequest(request)
-		} else {
-			m.outbox.deferred = append(m.outbox.deferred, request)
+		send := m.sendPaced
+		if t.czxid == 0 && node == t.nodes[0] { // A grant may be waiting for this one.
+			send = m.send
 		}
+		send(WatchSelf, readAndWatch(wire.Get, t.path(node)), func(r *wire.Reply) { t.readOwnNode(node, r) })
 	}
 	w.unwatched = nil
 }

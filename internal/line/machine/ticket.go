@@ -78,7 +78,7 @@ type Ticket struct {
 	listed bool
 	// exposed means that the paths of its nodes may be guarding writes.
 	exposed bool
-	// needsDirectory means that a create has found no directory.
+	// needsDirectory means that its directory has been found missing.
 	needsDirectory bool
 	// swapMayLand means that a downgrade which seemed lost may be applied yet.
 	swapMayLand bool

@@ -31,7 +31,7 @@ type view struct {
 	directoryWatched bool
 	// watchRefresh runs while the view relies on any watch.
 	watchRefresh timer
-	orphans          orphanScan
+	orphans      orphanScan
 	// expecting means that the first local waiter is next in line, and the session has been told.
 	expecting bool
 
