@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"strconv"
+	"time"
 
 	"github.com/docent-go/docent/internal/line/contender"
 	"github.com/docent-go/docent/internal/line/machine"
@@ -15,6 +16,21 @@ type caller struct {
 	turnsLeft int
 }
 
+// addCaller starts a caller, whose first turn comes after delay.
+func (c *client) addCaller(turns int, delay time.Duration) {
+	c.world.busy++
+	c.callers++
+	c.callersStarted++
+	added := &caller{client: c, name: c.name + "." + strconv.Itoa(c.callersStarted), turnsLeft: turns}
+	c.after(delay, added.takeTurn)
+}
+
+func (c *caller) takeTurn() {
+	c.turnsLeft--
+	l := pick(c.world.random, c.world.locks...)
+	(&call{caller: c, lock: l, claim: l.claim(), done: c.hold}).start()
+}
+
 func (c *caller) nextTurn() {
 	w := c.world
 	if c.turnsLeft == 0 {
@@ -22,11 +38,7 @@ func (c *caller) nextTurn() {
 		w.busy--
 		return
 	}
-	c.turnsLeft--
-	c.after(w.pause(), func() {
-		l := pick(w.random, w.locks...)
-		(&call{caller: c, lock: l, claim: l.claim(), done: c.hold}).start()
-	})
+	c.after(w.pause(), c.takeTurn)
 }
 
 // hold uses a lease in one of the ways that a program may, and goes on to the next turn. a is nil if the call failed.

@@ -1,9 +1,6 @@
 package main
 
-import (
-	"strconv"
-	"time"
-)
+import "time"
 
 // A client is a process that uses Docent. It has one session at a time, and callers that share it.
 type client struct {
@@ -14,19 +11,18 @@ type client struct {
 	sessions []*session
 	limit    limitCopy
 	// callers counts those that have not finished.
-	callers int
-	crashed bool
+	callers, callersStarted int
+	crashed                 bool
 
 	// These count the faults that act on its network now.
 	refused, silentToServer, silentToClient int
 }
 
 func (w *world) newClient(name string) *client {
-	c := &client{world: w, name: name, callers: 1 + w.random.IntN(w.callers)}
-	w.busy += c.callers
+	c := &client{world: w, name: name}
 	c.openSession()
-	for i := range c.callers {
-		(&caller{client: c, name: name + "." + strconv.Itoa(i+1), turnsLeft: w.turns}).nextTurn()
+	for range 1 + w.random.IntN(w.callers) {
+		c.addCaller(w.turns, w.pause())
 	}
 	return c
 }

@@ -1,8 +1,6 @@
 package main
 
-import (
-	"time"
-)
+import "time"
 
 // A fault is one kind of trouble.
 type fault struct {

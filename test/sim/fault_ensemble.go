@@ -77,7 +77,9 @@ func stallThenCut(w *world, c *client) bool {
 	if !ok {
 		return false
 	}
-	length := w.upTo(w.timeout / 3)
+	length := w.about(w.timeout / 2)
+	// The answer to a lock that is taken just before the cut is the last that the client gets.
+	c.addCaller(1, length-w.roundTrip())
 	w.disturbEnsemble(length+w.about(2*w.timeout), w.ensemble.Heal)
 	w.stall(leader, follower)
 	w.clock.After(length, func() {

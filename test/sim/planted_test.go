@@ -73,7 +73,7 @@ var bugs = []bug{
 	},
 	{
 		"an unanswered create is taken as lost", "line/machine/create.go",
-		"t.nodeState = createUnanswered", "t.nodeState = absent", "invariant",
+		"t.nodeState = createUnanswered", "t.nodeState = absent", "invariant|tokens|orphans",
 	},
 	{
 		"nobody looks for a create that lands late", "line/machine/create.go",
