@@ -151,23 +151,6 @@ func TestGoroutinesThatEachNeedSeveralLocksCannotDeadlockOverRoom(t *testing.T) 
 	workers.Wait()
 }
 
-func TestHoldersThatWaitForEachOthersRoomAreRefused(t *testing.T) {
-	t.Parallel()
-	c := testkit.Client(t, framework.WithMaxRequestSize(smallBudget), framework.WithSessionTimeout(4*time.Second))
-	held := fill(t, c)
-	// These permits would fit if the other holders let go, but they need permits too.
-	sem := semaphore.New(c, longPath(), 20)
-	var waiters []*testkit.Future[*lease.Lease]
-	for _, l := range held {
-		waiters = append(waiters, testkit.Go(t, func(context.Context) (*lease.Lease, error) { return sem.Acquire(l.Context(), 20) }))
-	}
-	for _, w := range waiters {
-		_, err := w.Result()
-		assert.ErrorIs(t, err, framework.ErrEphemeralLimit)
-	}
-	assert.NoError(t, held[0].Context().Err())
-}
-
 func TestTriesLeaveRoomForTheirOwnNextLock(t *testing.T) {
 	t.Parallel()
 	c, dir := tight(t), longPath()

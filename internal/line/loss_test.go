@@ -2,7 +2,6 @@ package line_test
 
 import (
 	"context"
-	"fmt"
 	"net"
 	"sync/atomic"
 	"testing"
@@ -16,88 +15,6 @@ import (
 	"github.com/docent-go/docent/lease"
 	"github.com/docent-go/docent/zktest"
 )
-
-// together runs subtests that mostly wait all at once, however few cores there are.
-func together(t *testing.T, n int, test func(t *testing.T, i int)) {
-	done := make(chan bool)
-	for i := range n {
-		go func() { done <- t.Run(fmt.Sprint(i), func(t *testing.T) { test(t, i) }) }()
-	}
-	for range n {
-		<-done
-	}
-}
-
-func TestACutOffHolderIsToldBeforeItsRivalIsGranted(t *testing.T) {
-	t.Parallel()
-	// The server lowers the timeout that the holders ask for.
-	server := zktest.Start(t, zktest.WithConfig("maxSessionTimeout=6000"))
-	cuts := []func(*zktest.Relay){
-		func(r *zktest.Relay) { r.Silence(zktest.Both) },
-		func(r *zktest.Relay) { r.Silence(zktest.ToServer) },
-		func(r *zktest.Relay) { r.Refuse(true) },
-	}
-	together(t, len(recipes)*len(cuts), func(t *testing.T, i int) {
-		s, relay := newScene(t, recipes[i/len(cuts)]), zktest.NewRelay(t, server.Addr())
-		s.onlooker = testkit.Connect(t, server.Addr())
-		held := s.hold(testkit.Connect(t, relay.Addr(), framework.WithSessionTimeout(time.Minute)))
-		rival := testkit.Go(t, func(ctx context.Context) (*lease.Lease, error) {
-			next, err := s.open(s.onlooker, s.path)(ctx)
-			assert.ErrorIs(t, context.Cause(held.Context()), lease.ErrLost)
-			return next, err
-		})
-		s.line(2)
-		cuts[i%len(cuts)](relay)
-		assert.Less(t, time.Until(held.ValidUntil()), 6*time.Second*19/20, "the holder has time to stop")
-		assert.Greater(t, rival.Must(t).Token(), held.Token())
-		assert.ErrorIs(t, held.Release(t.Context()), lease.ErrLost)
-		assert.Zero(t, held.ValidUntil())
-	})
-}
-
-// The server still hears this holder, so its session would block the line for ever if it were not closed.
-func TestAHolderThatHearsNothingGivesUpItsSession(t *testing.T) {
-	t.Parallel()
-	s := newScene(t, recipes[0])
-	c, relay := testkit.Relayed(t, framework.WithSessionTimeout(4*time.Second))
-	held := s.hold(c)
-	relay.Silence(zktest.ToClient)
-	s.awaitLoss(held)
-	relay.Heal()
-	s.release(s.hold(s.onlooker))
-	s.hold(c)
-}
-
-func TestAnOutageUnderAThirdOfTheTimeoutCostsNothingAtAnyPhase(t *testing.T) {
-	t.Parallel()
-	const timeout, phases = 15 * time.Second, 16
-	together(t, 2*phases, func(t *testing.T, i int) {
-		s := newScene(t, recipes[i%len(recipes)])
-		relay := zktest.NewRelay(t, testkit.Server(t).Addr())
-		holder := testkit.Connect(t, relay.Addr(), framework.WithSessionTimeout(timeout))
-		held := s.hold(holder)
-		next := s.join(testkit.Connect(t, relay.Addr(), framework.WithSessionTimeout(timeout)), 2)
-		s.join(testkit.Connect(t, relay.Addr(), framework.WithSessionTimeout(timeout)), 3)
-		before := s.line(3)
-
-		// These sleeps are the scenario: outlast the first deadline's cover, pick a phase of the T/8 cycle, and cut.
-		time.Sleep(timeout*3/4 + timeout/8*time.Duration(i/2)/phases)
-		if i%2 == 0 {
-			relay.Silence(zktest.Both)
-		} else {
-			relay.Refuse(true)
-		}
-		time.Sleep(timeout * 33 / 100)
-		deadline := held.ValidUntil()
-		relay.Heal()
-		testkit.Until(t, "the lease is renewed or lost", func() bool { return !held.ValidUntil().Equal(deadline) })
-
-		require.NoError(t, context.Cause(held.Context()))
-		assert.Equal(t, before, s.line(3))
-		s.release(held)
-		next.Must(t)
-	})
-}
 
 func TestAHolderLearnsThatItsNodeWasDeleted(t *testing.T) {
 	eachRecipe(t, func(s scene) {

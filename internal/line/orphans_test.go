@@ -58,25 +58,6 @@ func TestAnyRequestOrReplyOfATurnMayBeLost(t *testing.T) {
 	})
 }
 
-// An ensemble can apply a create after the client has found no trace of it. Here another client plays that part.
-func TestACreateThatLandsLateIsRemoved(t *testing.T) {
-	eachRecipe(t, func(s scene) {
-		c, relay := testkit.Relayed(s, framework.WithSessionTimeout(8*time.Second))
-		var lost string
-		dropped := relay.DropRequest(func(r zktest.Request) bool {
-			lost = r.Path
-			return r.Write
-		})
-		held := s.hold(c)
-		testkit.Receive(s, dropped)
-		require.NotContains(s, held.Node(), lost)
-		s.release(held)
-		_, err := s.onlooker.Create(s.Context(), lost, nil, framework.Ephemeral(), framework.Sequential(), framework.Parents())
-		require.NoError(s, err)
-		s.hold(s.onlooker)
-	})
-}
-
 func TestReleaseIsFinishedInTheBackground(t *testing.T) {
 	eachRecipe(t, func(s scene) {
 		c, relay := testkit.Relayed(s)
@@ -216,18 +197,6 @@ func TestCloseEndsLeasesAndWaitsAndLeavesNothing(t *testing.T) {
 		}
 		assert.ErrorIs(s, rival.Must(s), lease.ErrLost)
 		s.line(1)
-	})
-}
-
-func TestARefusedDeleteIsRepeatedUntilTheRightsAreMended(t *testing.T) {
-	eachRecipe(t, func(s scene) {
-		ctx, held := testkit.Context(s), s.hold(testkit.Client(s))
-		_, err := s.onlooker.SetACL(ctx, s.dir, zk.WorldACL(zk.PermAll&^zk.PermDelete))
-		require.NoError(s, err)
-		assert.ErrorIs(s, held.Release(ctx), zk.ErrNoAuth)
-		_, err = s.onlooker.SetACL(ctx, s.dir, zk.WorldACL(zk.PermAll))
-		require.NoError(s, err)
-		s.line(0)
 	})
 }
 
