@@ -20,7 +20,7 @@ setup: ## Install what the tests need
 
 test: setup ## Run the tests, except those that need Docker
 	go test -race ./...
-	go test ./internal/liveness ./internal/line -run 'TestModel|TestAHundredThousand'
+	go test ./internal/liveness ./internal/line ./test/sim -run 'TestModel|TestAHundredThousand|TestPlantedBugs'
 
 test-container: ## Run the tests that need Docker
 	scripts/test-container.sh

@@ -88,6 +88,9 @@ func (w *world) committed(txn *zkmodel.Txn) {
 			l.rival.review()
 		}
 	}
+	if s != nil && len(changed) > 0 {
+		w.judgeBudget(s)
+	}
 }
 
 var changeVerbs = [...]string{zkmodel.Created: "create", zkmodel.Deleted: "delete", zkmodel.Written: "write", zkmodel.ACLSet: "set the ACL of"}

@@ -38,7 +38,7 @@ func (s *stranger) takeTurn() {
 	w := s.world
 	l := s.lock
 	switch {
-	case l.recipe == mutex && w.oneIn(4):
+	case l.recipe == mutex && w.oneIn(5):
 		s.store(l.path)
 	case l.recipe == semaphore && w.oneIn(8):
 		s.store(l.permitsDir())

@@ -72,6 +72,10 @@ var bugs = []bug{
 		"if b.tickets.empty() && t.reserve(t.view.rank(t)) {", "if t.reserve(t.view.rank(t) + 1) {", "order",
 	},
 	{
+		"only a ticket's first node needs room", "line/machine/claim.go",
+		"wire.EphemeralSize(t.creates...)", "wire.EphemeralSize(t.creates[0])", "budget",
+	},
+	{
 		"an unanswered create is taken as lost", "line/machine/create.go",
 		"t.nodeState = createUnanswered", "t.nodeState = absent", "invariant|tokens|orphans",
 	},

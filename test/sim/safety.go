@@ -117,6 +117,21 @@ func (w *world) judgeSessionEnd(s *session) {
 	}
 }
 
+// judgeBudget requires a session's nodes to fit in its budget. It cannot count those from a create that it took for lost.
+func (w *world) judgeBudget(s *session) {
+	size := 0
+	for _, l := range w.lines {
+		for _, n := range l.nodes {
+			if n.attempt.session == s && !n.orphan() {
+				size += 4 + len(l.dir) + len("/") + len(n.name) // A path is stored behind its length.
+			}
+		}
+	}
+	if size > int(w.budget) {
+		w.violate("budget", "the nodes of %s take %d bytes of %d", s.name, size, w.budget)
+	}
+}
+
 // judgeLoss requires a fault for the loss of a session.
 func (w *world) judgeLoss(s *session) {
 	if !w.faulted {

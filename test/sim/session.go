@@ -32,8 +32,8 @@ type session struct {
 	dialer
 	deadline
 
-	// reserved is the room that the machine has taken, and size what its nodes take in the committed tree.
-	reserved, size int
+	// reserved is the room that the machine has taken.
+	reserved int
 
 	// cause is not nil once the client has given the session up.
 	cause error
