@@ -238,7 +238,7 @@ func (t *Ticket) reconcile(names []string) {
 		t.resolveCreate(names)
 	case t.nodeState == swapUnanswered:
 		t.resolveSwap(names)
-	case t.needsNodes() && found < len(t.nodes):
+	case t.phase != leaving && found < len(t.nodes):
 		t.fail(ErrNodeDeleted)
 	}
 }
