@@ -15,7 +15,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/session"
 )
 
 type (
@@ -27,10 +27,10 @@ type (
 
 // A Client is a connection to one ZooKeeper ensemble. It is safe for concurrent
 // use, and one is enough for a process.
-type Client wire.Scope
+type Client session.Scope
 
-func (c *Client) scope() *wire.Scope { return (*wire.Scope)(c) }
-func (c *Client) pool() *wire.Pool   { return c.scope().Pool() }
+func (c *Client) scope() *session.Scope { return (*session.Scope)(c) }
+func (c *Client) pool() *session.Pool   { return c.scope().Pool() }
 
 // New returns a client that connects in the background, so a service can start
 // while ZooKeeper is down.
@@ -43,10 +43,10 @@ func New(servers string, opts ...Option) (*Client, error) {
 		return nil, fmt.Errorf("docent: %w", err)
 	}
 	var chroot string
-	if config.Servers, chroot, err = wire.ParseServers(servers); err != nil {
+	if config.Servers, chroot, err = session.ParseServers(servers); err != nil {
 		return nil, fmt.Errorf("docent: %w", err)
 	}
-	return (*Client)(wire.NewScope(wire.NewPool(config.Config), chroot, config.acl, config.policy)), nil
+	return (*Client)(session.NewScope(session.NewPool(config.Config), chroot, config.acl, config.policy)), nil
 }
 
 // Connect is [New] and then [Client.Await]. ctx bounds only the wait.
@@ -66,7 +66,7 @@ func Connect(ctx context.Context, servers string, opts ...Option) (*Client, erro
 // both the context's and lease.ErrUnavailable, and gives the cause for each server.
 // Rejected credentials or certificates end the wait at once, with zk.ErrAuthFailed.
 func (c *Client) Await(ctx context.Context) error {
-	err := c.pool().Follow(ctx, func(*wire.Session, *wire.Watcher) error { return wire.ErrStop })
+	err := c.pool().Follow(ctx, func(*session.Session, *session.Watcher) error { return session.ErrStop })
 	if err != nil {
 		return fmt.Errorf("docent: connect: %w", err)
 	}

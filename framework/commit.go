@@ -5,13 +5,14 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/proto"
+	"github.com/docent-go/docent/internal/session"
 	"github.com/docent-go/docent/lease"
 )
 
 // An Op is one operation of a transaction.
 type Op struct {
-	kind  wire.Kind
+	kind  proto.Kind
 	path  string
 	data  []byte
 	opts  []WriteOption
@@ -21,28 +22,28 @@ type Op struct {
 // CreateOp makes a node. It takes [Ephemeral], [Sequential], [Protected], [NodeACL],
 // [Parents] and [PersistentParents]. Parents are made outside the transaction.
 func CreateOp(path string, data []byte, opts ...WriteOption) Op {
-	return Op{kind: wire.Create, path: path, data: data, opts: opts}
+	return Op{kind: proto.Create, path: path, data: data, opts: opts}
 }
 
 // SetOp replaces a node's data. It takes [IfVersion].
 func SetOp(path string, data []byte, opts ...WriteOption) Op {
-	return Op{kind: wire.Set, path: path, data: data, opts: opts}
+	return Op{kind: proto.Set, path: path, data: data, opts: opts}
 }
 
 // DeleteOp removes a node. It takes [IfVersion].
 func DeleteOp(path string, opts ...WriteOption) Op {
-	return Op{kind: wire.Delete, path: path, opts: opts}
+	return Op{kind: proto.Delete, path: path, opts: opts}
 }
 
 // CheckOp requires a node to exist. It takes [IfVersion].
 func CheckOp(path string, opts ...WriteOption) Op {
-	return Op{kind: wire.Check, path: path, opts: opts}
+	return Op{kind: proto.Check, path: path, opts: opts}
 }
 
 // Guard requires a lease on the same ensemble to be held at the moment that the
 // transaction commits. If it is not, the error matches lease.ErrLost or
 // lease.ErrReleased. The server decides, so this also stops a paused process.
-func Guard(l *lease.Lease) Op { return Op{kind: wire.Check, lease: l} }
+func Guard(l *lease.Lease) Op { return Op{kind: proto.Check, lease: l} }
 
 // A Result is what one [Op] produced: the path of its node and, for a SetOp, the new Stat.
 type Result struct {
@@ -83,7 +84,7 @@ func (c *Client) Commit(ctx context.Context, ops ...Op) ([]Result, error) {
 		if t.refused >= 0 {
 			if op := ops[origin[t.refused]]; op.lease == nil {
 				t.path = op.path
-			} else if wire.IgnoreMissing(err) == nil {
+			} else if session.IgnoreMissing(err) == nil {
 				err = guardFailure(op.lease)
 			}
 		}
@@ -99,11 +100,11 @@ func (c *Client) Commit(ctx context.Context, ops ...Op) ([]Result, error) {
 }
 
 func (c *Client) steps(op Op) ([]step, error) {
-	if op.kind == wire.Check && op.path == "" && len(op.opts) == 0 {
+	if op.kind == proto.Check && op.path == "" && len(op.opts) == 0 {
 		return guardSteps(op.lease)
 	}
 	allowed := versioned
-	if op.kind == wire.Create {
+	if op.kind == proto.Create {
 		allowed = ephemeral | sequential | protected | ownACL | parents | persistentParents
 	}
 	st, err := c.newStep(op.kind, op.path, op.data, op.opts, allowed)
@@ -131,7 +132,7 @@ func guardSteps(l *lease.Lease) ([]step, error) {
 	case node == "":
 		return nil, errors.New("only a lease on ZooKeeper can guard a transaction")
 	}
-	return []step{{Op: wire.Op{Kind: wire.Check, Path: node, Version: wire.AnyVersion}}}, nil
+	return []step{{Op: proto.Op{Kind: proto.Check, Path: node, Version: proto.AnyVersion}}}, nil
 }
 
 func guardFailure(l *lease.Lease) error {

@@ -7,7 +7,8 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/proto"
+	"github.com/docent-go/docent/internal/session"
 )
 
 var (
@@ -17,15 +18,17 @@ var (
 	ErrOutcomeUnknown = errors.New("outcome unknown")
 	// ErrSessionLost means that the operation's session ended. It also matches
 	// zk.ErrSessionExpired. The client has already begun a new one.
-	ErrSessionLost = wire.ErrSessionLost
+	ErrSessionLost = session.ErrSessionLost
 	// ErrClosed means that the client was closed.
-	ErrClosed = wire.ErrClosed
+	ErrClosed = session.ErrClosed
 	// ErrTooLarge means that a request was refused unsent; see [WithMaxRequestSize].
-	ErrTooLarge = wire.ErrTooLarge
+	ErrTooLarge = session.ErrTooLarge
+	// ErrQuota means that a write would take a subtree past the hard quota that the servers keep for it.
+	ErrQuota = proto.ErrQuota
 	// ErrEphemeralLimit means that ephemeral nodes were not created, because the paths of all
 	// of a session's must fit in one request; see [WithMaxRequestSize]. With many more, the
 	// end of the session would stop the servers.
-	ErrEphemeralLimit = wire.ErrEphemeralLimit
+	ErrEphemeralLimit = session.ErrEphemeralLimit
 )
 
 // noAuthAdvice explains zk.ErrNoAuth, whose own text is only "not authenticated".

@@ -7,7 +7,8 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/proto"
+	"github.com/docent-go/docent/internal/session"
 )
 
 // A verdict is what the tree shows about a write whose reply was lost.
@@ -23,13 +24,13 @@ const (
 // investigate judges the unanswered write. Its steps stand or fall together, so the
 // first that leaves no doubt decides. A node that merely looks as the write would have
 // left it proves nothing: two clients that both add 1 to 5 write the same bytes.
-func (t *transaction) investigate(ctx context.Context, s *wire.Session) (verdict, error) {
+func (t *transaction) investigate(ctx context.Context, s *session.Session) (verdict, error) {
 	outcomes := make([]zk.MultiResponse, len(t.sent))
 	result, hasTurn := repeatable, true
 	for i := range t.sent {
 		st := &t.sent[i]
 		// Once the write is known to be applied, only protected nodes are left to find.
-		if st.Kind == wire.Check || result == applied && !st.flags.has(protected) {
+		if st.Kind == proto.Check || result == applied && !st.flags.has(protected) {
 			continue
 		}
 		v, node, err := t.evidence(ctx, s, st, hasTurn)
@@ -52,22 +53,22 @@ func (t *transaction) investigate(ctx context.Context, s *wire.Session) (verdict
 }
 
 // evidence judges by one step, and returns the node of a protected one if it exists.
-func (t *transaction) evidence(ctx context.Context, s *wire.Session, st *step, hasTurn bool) (verdict, string, error) {
+func (t *transaction) evidence(ctx context.Context, s *session.Session, st *step, hasTurn bool) (verdict, string, error) {
 	stat := (*Stat)(nil)
 	switch {
 	case st.flags.has(protected):
-		r := s.Ask(ctx, wire.Children, st.dir())
-		if node, found := st.findProtected(r.Children); found || wire.IgnoreMissing(r.Err) != nil {
+		r := s.Ask(ctx, proto.Children, st.dir())
+		if node, found := st.findProtected(r.Children); found || session.IgnoreMissing(r.Err) != nil {
 			return applied, node, r.Err
 		}
 		if st.flags.has(ephemeral) { // Nobody else has reason to remove it.
 			return repeatable, "", nil
 		}
 	case !st.flags.has(sequential):
-		r := s.Ask(ctx, wire.Get, st.Path)
+		r := s.Ask(ctx, proto.Get, st.Path)
 		if errors.Is(r.Err, zk.ErrNoAuth) && st.flags.has(idempotent) {
 			return tolerated, "", nil
-		} else if err := wire.IgnoreMissing(r.Err); err != nil {
+		} else if err := session.IgnoreMissing(r.Err); err != nil {
 			return unknown, "", err
 		}
 		if stat = r.Stat; stat != nil {
@@ -87,25 +88,25 @@ func (t *transaction) evidence(ctx context.Context, s *wire.Session, st *step, h
 }
 
 // judgeNode judges by the step's node, which exists.
-func (t *transaction) judgeNode(st *step, node *wire.Reply, session int64, hasTurn bool) verdict {
+func (t *transaction) judgeNode(st *step, node *session.Reply, session int64, hasTurn bool) verdict {
 	stat, same := node.Stat, bytes.Equal(node.Data, st.Data)
 	if stat.Czxid > t.before { // The node is newer than the write, or made by it.
 		switch mine := stat.EphemeralOwner == session; {
 		case st.knownByOwner() && hasTurn && mine && (same || stat.Version > 0):
 			return applied
-		case st.Kind == wire.Delete && st.flags.has(idempotent) && stat.EphemeralOwner != 0 && !mine:
+		case st.Kind == proto.Delete && st.flags.has(idempotent) && stat.EphemeralOwner != 0 && !mine:
 			return applied // Repeating the delete would take the path from its next owner.
 		}
 		return unknown
 	}
 	switch st.Kind { // The default is for a create or a delete.
-	case wire.Set:
+	case proto.Set:
 		// A write at a given version can only have made the next one.
-		lone := st.Version != wire.AnyVersion && len(t.sent) == 1
+		lone := st.Version != proto.AnyVersion && len(t.sent) == 1
 		if stat.Mzxid <= t.before || lone && (stat.Version <= st.Version || stat.Version == st.Version+1 && !same) {
 			return repeatable
 		}
-	case wire.SetACL:
+	case proto.SetACL:
 		if stat.Aversion <= max(st.Version, 0) {
 			return repeatable
 		}
@@ -117,11 +118,11 @@ func (t *transaction) judgeNode(st *step, node *wire.Reply, session int64, hasTu
 
 // judgeDirectory judges a step whose node is missing or has no known name: if no child
 // has come or gone in the nearest existing ancestor, the step had no effect.
-func (t *transaction) judgeDirectory(ctx context.Context, s *wire.Session, dir string) (verdict, error) {
+func (t *transaction) judgeDirectory(ctx context.Context, s *session.Session, dir string) (verdict, error) {
 	for {
-		r := s.Ask(ctx, wire.Exists, dir)
+		r := s.Ask(ctx, proto.Exists, dir)
 		if errors.Is(r.Err, zk.ErrNoNode) {
-			dir, _ = wire.Split(dir)
+			dir, _ = proto.Split(dir)
 			continue
 		}
 		if r.Err == nil && r.Stat.Pzxid <= t.before {

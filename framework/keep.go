@@ -9,7 +9,8 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/proto"
+	"github.com/docent-go/docent/internal/session"
 )
 
 // A plain write can go to any node, and most nodes with children are ordinary ones that
@@ -18,30 +19,30 @@ import (
 // for an ordinary node finds an unwritten directory that has emptied.
 
 // noteChanges tells the pool what the write with this zxid has created and deleted.
-func (t *transaction) noteChanges(s *wire.Session, zxid int64) {
+func (t *transaction) noteChanges(s *session.Session, zxid int64) {
 	for i := range t.sent {
 		st := &t.sent[i]
 		switch {
-		case st.Kind == wire.Delete:
+		case st.Kind == proto.Delete:
 			s.Vacate(st.dir())
 		case st.flags.has(container):
-			t.scope.Pool().SetOrigin(zxid, wire.UsersContainer)
-		case st.Kind == wire.Create && !st.flags.has(ephemeral):
-			t.scope.Pool().SetOrigin(zxid, wire.Lasting)
+			t.scope.Pool().SetOrigin(zxid, session.UsersContainer)
+		case st.Kind == proto.Create && !st.flags.has(ephemeral):
+			t.scope.Pool().SetOrigin(zxid, session.Lasting)
 		}
 	}
 }
 
 // emptied reports whether a node is as a container is just before the server deletes it.
 func emptied(stat *Stat) bool {
-	return wire.Unwritten(stat) && stat.Cversion > 0 && stat.NumChildren == 0
+	return session.Unwritten(stat) && stat.Cversion > 0 && stat.NumChildren == 0
 }
 
 // keepValues pins each container to which the write, now applied, has given data.
 func (t *transaction) keepValues(ctx context.Context) error {
 	for i := range t.steps {
 		st := &t.steps[i]
-		storesValue := st.Kind == wire.Set && len(st.Data) > 0 || t.adopted && st.createsOrdinary()
+		storesValue := st.Kind == proto.Set && len(st.Data) > 0 || t.adopted && st.createsOrdinary()
 		if !storesValue {
 			continue
 		}
@@ -50,10 +51,10 @@ func (t *transaction) keepValues(ctx context.Context) error {
 			continue
 		}
 		// With no data to lose, a mere sign is not worth a pin in what may be an ordinary directory.
-		if len(st.Data) == 0 && (stat == nil || t.scope.Pool().Origin(stat.Czxid) != wire.OwnContainer) {
+		if len(st.Data) == 0 && (stat == nil || t.scope.Pool().Origin(stat.Czxid) != session.OwnContainer) {
 			continue
 		}
-		err := t.scope.Retry(ctx, t.name, t.path, func(s *wire.Session) error {
+		err := t.scope.Retry(ctx, t.name, t.path, func(s *session.Session) error {
 			return t.pinIfContainer(ctx, s, st.Path, stat)
 		})
 		if err != nil {
@@ -65,18 +66,18 @@ func (t *transaction) keepValues(ctx context.Context) error {
 
 // deletes reports whether a step of the write deletes path.
 func (t *transaction) deletes(path string) bool {
-	return slices.ContainsFunc(t.steps, func(st step) bool { return st.Kind == wire.Delete && st.Path == path })
+	return slices.ContainsFunc(t.steps, func(st step) bool { return st.Kind == proto.Delete && st.Path == path })
 }
 
 // suspect reports whether a node that has just been written needs a closer look. Only its
 // first write makes another client's node suspect, so later ones cost nothing more.
 func (t *transaction) suspect(stat *Stat) bool {
 	switch t.scope.Pool().Origin(stat.Czxid) {
-	case wire.OwnContainer:
+	case session.OwnContainer:
 		return true
-	case wire.Lasting, wire.OwnParent:
+	case session.Lasting, session.OwnParent:
 		return false
-	case wire.UnknownOrigin, wire.UsersContainer:
+	case session.UnknownOrigin, session.UsersContainer:
 	}
 	first := stat.Version == 1 || t.repeated
 	return t.emptied || first && stat.NumChildren > 0
@@ -84,15 +85,15 @@ func (t *transaction) suspect(stat *Stat) bool {
 
 // pinIfContainer pins a suspect node if there is evidence against it. stat is nil if the
 // write's reply was lost.
-func (t *transaction) pinIfContainer(ctx context.Context, s *wire.Session, path string, stat *Stat) error {
+func (t *transaction) pinIfContainer(ctx context.Context, s *session.Session, path string, stat *Stat) error {
 	if stat == nil {
-		r := s.Ask(ctx, wire.Exists, path)
+		r := s.Ask(ctx, proto.Exists, path)
 		if r.Err != nil || !t.suspect(r.Stat) {
 			return unlessRefused(r.Err)
 		}
 		stat = r.Stat
 	}
-	if !t.emptied && t.scope.Pool().Origin(stat.Czxid) != wire.OwnContainer {
+	if !t.emptied && t.scope.Pool().Origin(stat.Czxid) != session.OwnContainer {
 		found, err := holdsLock(ctx, s, path)
 		if !found {
 			return unlessRefused(err)
@@ -106,22 +107,22 @@ func unlessRefused(err error) error {
 	if errors.Is(err, zk.ErrNoAuth) {
 		return nil
 	}
-	return wire.IgnoreMissing(err)
+	return session.IgnoreMissing(err)
 }
 
 // holdsLock reports whether path is in use as the directory of a lock, election or
 // semaphore of Docent's or Curator's.
-func holdsLock(ctx context.Context, s *wire.Session, path string) (bool, error) {
+func holdsLock(ctx context.Context, s *session.Session, path string) (bool, error) {
 	const permits = "leases" // a semaphore's subdirectory
-	listing := s.Ask(ctx, wire.Children, path)
+	listing := s.Ask(ctx, proto.Children, path)
 	if slices.Contains(listing.Children, permits) {
-		listing = s.Ask(ctx, wire.Children, wire.Join(path, permits))
+		listing = s.Ask(ctx, proto.Children, proto.Join(path, permits))
 	}
 	return slices.ContainsFunc(listing.Children, isLockNode), listing.Err
 }
 
 func isLockNode(name string) bool {
-	prefix, _ := wire.Protection(name)
+	prefix, _ := proto.Protection(name)
 	markers := []string{"-lock-", "-latch-", "-lease-", "-__READ__", "-__WRIT__"}
 	return prefix != "" && slices.ContainsFunc(markers, func(marker string) bool { return strings.Contains(name, marker) })
 }
@@ -141,7 +142,7 @@ func (t *transaction) withUnpins() []step {
 	var steps []step
 	for i, st := range t.steps {
 		if slices.Contains(t.notEmpty, i) {
-			steps = append(steps, step{Op: wire.Unpin(st.Path), flags: st.flags, implied: true})
+			steps = append(steps, step{Op: session.Unpin(st.Path), flags: st.flags, implied: true})
 		}
 		steps = append(steps, st)
 	}

@@ -3,7 +3,7 @@ package framework
 import (
 	"time"
 
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/session"
 )
 
 // An EventKind says what an [Event] reports.
@@ -11,14 +11,14 @@ type EventKind uint8
 
 const (
 	// Waited ends an acquire. Duration is the wait, and Err is nil for a grant.
-	Waited = EventKind(wire.Waited)
+	Waited = EventKind(session.Waited)
 	// Held ends a hold. Duration is its length, and Err matches lease.ErrLost for a loss.
-	Held = EventKind(wire.Held)
+	Held = EventKind(session.Held)
 	// Retried begins another attempt at an operation, or a waiter's new place in
 	// line. Err is what ended the last.
-	Retried = EventKind(wire.Retried)
+	Retried = EventKind(session.Retried)
 	// StateChanged reports a new State.
-	StateChanged = EventKind(wire.StateChanged)
+	StateChanged = EventKind(session.StateChanged)
 )
 
 // An Event is one thing that a client did or suffered.
@@ -39,7 +39,7 @@ type Event struct {
 func WithObserver(observe func(Event)) Option {
 	return func(c *config) {
 		if c.Observe = nil; observe != nil {
-			c.Observe = func(o wire.Observation) {
+			c.Observe = func(o session.Observation) {
 				observe(Event{EventKind(o.Kind), o.Name, o.Path, o.Duration, o.Err, State(o.State)})
 			}
 		}

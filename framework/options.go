@@ -13,7 +13,7 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/docent-go/docent/framework/sasl"
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/session"
 	"github.com/docent-go/docent/retry"
 )
 
@@ -21,14 +21,14 @@ import (
 type Option func(*config)
 
 type config struct {
-	wire.Config
+	session.Config
 	acl    func(string) []ACL
 	policy retry.Policy
 }
 
 func configure(opts []Option) (*config, error) {
 	c := &config{
-		Config: wire.Config{SessionTimeout: 15 * time.Second, MaxRequest: 1<<20 - 1},
+		Config: session.Config{SessionTimeout: 15 * time.Second, MaxRequest: 1<<20 - 1},
 		policy: retry.Exponential(5*time.Millisecond, time.Second, 5),
 	}
 	for _, opt := range opts {
@@ -51,7 +51,7 @@ func configure(opts []Option) (*config, error) {
 // logsIn reports whether the server is sure to know the client by an identity. Other
 // schemes, such as "ip", may give none, and then it would refuse to create a private node.
 func (c *config) logsIn() bool {
-	return c.SASL != nil || slices.ContainsFunc(c.Credentials, func(c wire.Credential) bool { return c.Scheme == "digest" })
+	return c.SASL != nil || slices.ContainsFunc(c.Credentials, func(c session.Credential) bool { return c.Scheme == "digest" })
 }
 
 // WithSessionTimeout sets the timeout to ask for; the default is 15 s. It is how
@@ -78,7 +78,7 @@ func WithDigestAuth(user, password string) Option {
 // WithAuth presents a credential of any scheme on every connection. It may be given
 // more than once. The scheme "digest" makes new nodes private, as [WithDigestAuth] does.
 func WithAuth(scheme string, secret []byte) Option {
-	credential := wire.Credential{Scheme: scheme, Secret: slices.Clone(secret)}
+	credential := session.Credential{Scheme: scheme, Secret: slices.Clone(secret)}
 	return func(c *config) { c.Credentials = append(c.Credentials, credential) }
 }
 

@@ -6,18 +6,19 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/proto"
+	"github.com/docent-go/docent/internal/session"
 )
 
 // Get returns a node's data.
 func (c *Client) Get(ctx context.Context, path string) ([]byte, *Stat, error) {
-	r, err := c.read(ctx, "get", wire.Get, path)
+	r, err := c.read(ctx, "get", proto.Get, path)
 	return r.Data, r.Stat, err
 }
 
 // Exists reports whether a node exists, and if so returns its Stat.
 func (c *Client) Exists(ctx context.Context, path string) (bool, *Stat, error) {
-	r, err := c.read(ctx, "exists", wire.Exists, path)
+	r, err := c.read(ctx, "exists", proto.Exists, path)
 	if errors.Is(err, zk.ErrNoNode) {
 		return false, nil, nil
 	}
@@ -28,33 +29,33 @@ func (c *Client) Exists(ctx context.Context, path string) (bool, *Stat, error) {
 // of a namespace that has not been created yet has none. The child by which Docent keeps
 // a value on a container is left out, though the Stat counts it.
 func (c *Client) Children(ctx context.Context, path string) ([]string, *Stat, error) {
-	r, err := c.read(ctx, "children", wire.Children, path)
+	r, err := c.read(ctx, "children", proto.Children, path)
 	if errors.Is(err, zk.ErrNoNode) {
-		if clean, _ := wire.CleanPath(path); clean == "/" {
+		if clean, _ := proto.CleanPath(path); clean == "/" {
 			return nil, new(Stat), nil
 		}
 	}
-	return wire.WithoutPin(r.Children), r.Stat, err
+	return session.WithoutPin(r.Children), r.Stat, err
 }
 
 // GetACL returns a node's ACL.
 func (c *Client) GetACL(ctx context.Context, path string) ([]ACL, *Stat, error) {
-	r, err := c.read(ctx, "get ACL", wire.GetACL, path)
+	r, err := c.read(ctx, "get ACL", proto.GetACL, path)
 	return r.ACL, r.Stat, err
 }
 
 // Sync makes the client's server catch up with the leader, so that later reads see
 // what other clients had written before.
 func (c *Client) Sync(ctx context.Context, path string) error {
-	_, err := c.read(ctx, "sync", wire.Sync, path)
+	_, err := c.read(ctx, "sync", proto.Sync, path)
 	return err
 }
 
 // read never returns a nil reply.
-func (c *Client) read(ctx context.Context, name string, kind wire.Kind, path string) (r *wire.Reply, err error) {
+func (c *Client) read(ctx context.Context, name string, kind proto.Kind, path string) (r *session.Reply, err error) {
 	full, err := c.scope().Resolve(path)
 	if err == nil {
-		err = c.scope().Retry(ctx, name, path, func(s *wire.Session) error {
+		err = c.scope().Retry(ctx, name, path, func(s *session.Session) error {
 			r = s.Ask(ctx, kind, full)
 			return r.Err
 		})
@@ -63,7 +64,7 @@ func (c *Client) read(ctx context.Context, name string, kind wire.Kind, path str
 		r.Data, err = c.scope().Decode(r.Data)
 	}
 	if err != nil {
-		return new(wire.Reply), opError(name, path, err)
+		return new(session.Reply), opError(name, path, err)
 	}
 	return r, nil
 }

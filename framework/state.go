@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"iter"
 
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/session"
 	"github.com/docent-go/docent/lease"
 )
 
@@ -14,18 +14,18 @@ type State uint8
 
 const (
 	// Connecting is the state until the first connection.
-	Connecting = State(wire.Connecting)
+	Connecting = State(session.Connecting)
 	// Connected follows the first connection only.
-	Connected = State(wire.Connected)
+	Connected = State(session.Connected)
 	// Suspended means that the connection broke. The session and its leases may well survive.
-	Suspended = State(wire.Suspended)
+	Suspended = State(session.Suspended)
 	// Reconnected follows Suspended, in the same session, or Lost, in a new one.
-	Reconnected = State(wire.Reconnected)
+	Reconnected = State(session.Reconnected)
 	// Lost means that the session is over and its leases have ended. The client
 	// decides this by its own clock, so it needs no server to say so.
-	Lost = State(wire.Lost)
+	Lost = State(session.Lost)
 	// Closed is the final state.
-	Closed = State(wire.Closed)
+	Closed = State(session.Closed)
 )
 
 func (s State) String() string {
@@ -47,7 +47,7 @@ func (c *Client) State() State { return State(c.pool().State()) }
 func (c *Client) States(ctx context.Context) iter.Seq[State] {
 	states := c.pool().States(ctx)
 	return func(yield func(State) bool) {
-		states(func(s wire.State) bool { return yield(State(s)) })
+		states(func(s session.State) bool { return yield(State(s)) })
 	}
 }
 
@@ -56,7 +56,7 @@ func (c *Client) States(ctx context.Context) iter.Seq[State] {
 func (c *Client) Healthy() error {
 	s, err := c.pool().Session()
 	if err == nil && s.ID() == 0 {
-		if err = s.Trouble(); err != nil && !wire.Transient(err) {
+		if err = s.Trouble(); err != nil && !session.Transient(err) {
 			err = fmt.Errorf("%w: %w", lease.ErrUnavailable, err)
 		}
 	}

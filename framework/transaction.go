@@ -10,7 +10,8 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/proto"
+	"github.com/docent-go/docent/internal/session"
 	"github.com/docent-go/docent/lease"
 	"github.com/docent-go/docent/retry"
 )
@@ -21,7 +22,7 @@ const maxRounds = 100
 
 // A transaction carries a write of one step or many through its retries.
 type transaction struct {
-	scope      *wire.Scope
+	scope      *session.Scope
 	name, path string
 	steps      []step
 	guards     []*lease.Lease
@@ -67,7 +68,7 @@ func (t *transaction) run(ctx context.Context) error {
 		if !rest.doubt {
 			rest.before = first.Seen()
 		}
-		t.persist(func(ctx context.Context, s *wire.Session) error {
+		t.persist(func(ctx context.Context, s *session.Session) error {
 			// In a later session the path may have passed to someone else.
 			if s != first {
 				rest.sent, rest.doubt = rest.steps, true
@@ -78,12 +79,12 @@ func (t *transaction) run(ctx context.Context) error {
 	return err
 }
 
-func (t *transaction) retry(ctx context.Context, attempt func(context.Context, *wire.Session) error) error {
-	return t.scope.Retry(ctx, t.name, t.path, func(s *wire.Session) error { return attempt(ctx, s) })
+func (t *transaction) retry(ctx context.Context, attempt func(context.Context, *session.Session) error) error {
+	return t.scope.Retry(ctx, t.name, t.path, func(s *session.Session) error { return attempt(ctx, s) })
 }
 
 // persist repeats attempt in the background, in any session, until a server has answered it.
-func (t *transaction) persist(attempt func(context.Context, *wire.Session) error) {
+func (t *transaction) persist(attempt func(context.Context, *session.Session) error) {
 	pool := t.scope.Pool()
 	pool.Go(func(ctx context.Context) {
 		err := retry.Do(ctx, retry.Forever(10*time.Millisecond), func(ctx context.Context) error {
@@ -107,17 +108,17 @@ func (t *transaction) removeOrphans() {
 		if !st.flags.has(protected) || !st.flags.has(ephemeral) && t.name == "commit" {
 			continue
 		}
-		t.persist(func(ctx context.Context, s *wire.Session) error {
-			r := s.Ask(ctx, wire.Children, st.dir())
+		t.persist(func(ctx context.Context, s *session.Session) error {
+			r := s.Ask(ctx, proto.Children, st.dir())
 			if node, found := st.findProtected(r.Children); found {
-				r = s.Do(ctx, wire.Atomic(wire.Op{Kind: wire.Delete, Path: node, Version: wire.AnyVersion}))[0]
+				r = s.Do(ctx, session.Atomic(proto.Op{Kind: proto.Delete, Path: node, Version: proto.AnyVersion}))[0]
 			}
-			return wire.IgnoreMissing(r.Err)
+			return session.IgnoreMissing(r.Err)
 		})
 	}
 }
 
-func (t *transaction) attempt(ctx context.Context, s *wire.Session) error {
+func (t *transaction) attempt(ctx context.Context, s *session.Session) error {
 	if t.doubt {
 		v, err := t.investigate(ctx, s)
 		if err != nil {
@@ -144,18 +145,18 @@ func (t *transaction) attempt(ctx context.Context, s *wire.Session) error {
 }
 
 // send makes one request of t.sent, and records how it went.
-func (t *transaction) send(ctx context.Context, s *wire.Session) error {
+func (t *transaction) send(ctx context.Context, s *session.Session) error {
 	t.refused = -1
 	for _, l := range t.guards {
 		if l.Context().Err() != nil {
 			return guardFailure(l)
 		}
 	}
-	ops := make([]wire.Op, len(t.sent))
+	ops := make([]proto.Op, len(t.sent))
 	for i := range t.sent {
 		ops[i] = t.sent[i].Op
 	}
-	r := s.Do(ctx, wire.Atomic(ops...))[0]
+	r := s.Do(ctx, session.Atomic(ops...))[0]
 	switch {
 	case r.Unanswered:
 		t.doubt, t.before = true, r.Before
@@ -186,9 +187,9 @@ func (t *transaction) record(outcomes []zk.MultiResponse) {
 	}
 }
 
-func (t *transaction) afterRefusal(ctx context.Context, s *wire.Session, refusal error) error {
+func (t *transaction) afterRefusal(ctx context.Context, s *session.Session, refusal error) error {
 	st := &t.steps[t.refused]
-	if st.Kind == wire.Create && errors.Is(refusal, zk.ErrNoNode) &&
+	if st.Kind == proto.Create && errors.Is(refusal, zk.ErrNoNode) &&
 		(st.flags.has(parents|persistentParents) || t.scope.Relative(st.dir()) == "/") {
 		return t.makeParents(ctx, s, st)
 	}
@@ -202,8 +203,8 @@ func (t *transaction) afterRefusal(ctx context.Context, s *wire.Session, refusal
 	return refusal
 }
 
-func (t *transaction) makeParents(ctx context.Context, s *wire.Session, st *step) error {
-	dir := wire.Directory{Path: st.dir(), Persistent: st.flags.has(persistentParents)}
+func (t *transaction) makeParents(ctx context.Context, s *session.Session, st *step) error {
+	dir := session.Directory{Path: st.dir(), Persistent: st.flags.has(persistentParents)}
 	// Without either option only the namespace is missing, and it is not this node's own.
 	if st.flags.has(parents | persistentParents) {
 		dir.ACL = st.acl

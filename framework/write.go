@@ -8,14 +8,15 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/proto"
+	"github.com/docent-go/docent/internal/session"
 )
 
 // Create makes a node and returns its path, which differs from the one given for a
 // [Sequential] or [Protected] node. It also takes [Ephemeral], [Container], [TTL],
 // [Parents], [PersistentParents], [OrSetData], [NodeACL] and [Idempotent].
 func (c *Client) Create(ctx context.Context, path string, data []byte, opts ...WriteOption) (string, error) {
-	st, err := c.newStep(wire.Create, path, data, opts, ^(versioned | guaranteed | recursive))
+	st, err := c.newStep(proto.Create, path, data, opts, ^(versioned | guaranteed | recursive))
 	if err != nil {
 		return "", opError("create", path, err)
 	}
@@ -28,13 +29,13 @@ func (c *Client) Create(ctx context.Context, path string, data []byte, opts ...W
 
 // Set replaces a node's data. It takes [IfVersion] and [Idempotent].
 func (c *Client) Set(ctx context.Context, path string, data []byte, opts ...WriteOption) (*Stat, error) {
-	st, err := c.newStep(wire.Set, path, data, opts, versioned|idempotent)
+	st, err := c.newStep(proto.Set, path, data, opts, versioned|idempotent)
 	return c.update(ctx, "set", path, st, err)
 }
 
 // SetACL replaces a node's ACL. It takes [IfVersion] and [Idempotent].
 func (c *Client) SetACL(ctx context.Context, path string, acl []ACL, opts ...WriteOption) (*Stat, error) {
-	st, err := c.newStep(wire.SetACL, path, nil, opts, versioned|idempotent)
+	st, err := c.newStep(proto.SetACL, path, nil, opts, versioned|idempotent)
 	st.ACL = slices.Clone(acl)
 	return c.update(ctx, "set ACL", path, st, err)
 }
@@ -52,7 +53,7 @@ func (c *Client) update(ctx context.Context, name, path string, st step, err err
 
 // Delete removes a node. It takes [IfVersion], [Idempotent], [Guaranteed] and [Recursive].
 func (c *Client) Delete(ctx context.Context, path string, opts ...WriteOption) error {
-	st, err := c.newStep(wire.Delete, path, nil, opts, versioned|idempotent|guaranteed|recursive)
+	st, err := c.newStep(proto.Delete, path, nil, opts, versioned|idempotent|guaranteed|recursive)
 	if err == nil {
 		err = c.transaction("delete", path, st).run(ctx)
 	}
@@ -64,7 +65,7 @@ var errAgain = errors.New("the tree kept changing under the write")
 
 // overcome applies a single write's options to the server's refusal. It returns nil
 // if the write counts as done, errAgain, or the error that stands.
-func (t *transaction) overcome(ctx context.Context, s *wire.Session, refusal error) error {
+func (t *transaction) overcome(ctx context.Context, s *session.Session, refusal error) error {
 	st := &t.steps[0]
 	switch exists := errors.Is(refusal, zk.ErrNodeExists); {
 	case exists && st.flags.has(orSetData):
@@ -72,9 +73,9 @@ func (t *transaction) overcome(ctx context.Context, s *wire.Session, refusal err
 	case !st.flags.has(idempotent):
 	case exists:
 		return t.sameResult(ctx, s, 0, refusal)
-	case st.Kind == wire.Delete && errors.Is(refusal, zk.ErrNoNode):
+	case st.Kind == proto.Delete && errors.Is(refusal, zk.ErrNoNode):
 		return nil
-	case st.Kind != wire.Delete && errors.Is(refusal, zk.ErrBadVersion):
+	case st.Kind != proto.Delete && errors.Is(refusal, zk.ErrBadVersion):
 		return t.sameResult(ctx, s, st.Version+1, refusal)
 	case st.flags.has(recursive) && errors.Is(refusal, zk.ErrNotEmpty):
 		if err := deleteChildren(ctx, s, st.Path); err != nil {
@@ -86,15 +87,15 @@ func (t *transaction) overcome(ctx context.Context, s *wire.Session, refusal err
 }
 
 // overwrite writes a create's data to the node that is in its way.
-func (t *transaction) overwrite(ctx context.Context, s *wire.Session) error {
+func (t *transaction) overwrite(ctx context.Context, s *session.Session) error {
 	st := &t.steps[0]
 	// The read goes right ahead of the write, so it costs no round trip and is answered first.
-	found := make(chan *wire.Reply, 1)
-	read := &wire.Call{Op: wire.Op{Kind: wire.Exists, Path: st.Path}, Done: func(r *wire.Reply) { found <- r }}
+	found := make(chan *session.Reply, 1)
+	read := &session.Call{Op: proto.Op{Kind: proto.Exists, Path: st.Path}, Done: func(r *session.Reply) { found <- r }}
 	if err := s.Submit(read); err != nil {
 		return err
 	}
-	set := wire.Op{Kind: wire.Set, Path: st.Path, Data: st.Data, Version: wire.AnyVersion}
+	set := proto.Op{Kind: proto.Set, Path: st.Path, Data: st.Data, Version: proto.AnyVersion}
 	t.sent = []step{{Op: set, flags: st.flags & idempotent}}
 	t.adopted = true
 	err := t.send(ctx, s)
@@ -110,10 +111,10 @@ func (t *transaction) overwrite(ctx context.Context, s *wire.Session) error {
 }
 
 // sameResult accepts a refusal if the node is as the write would have left it.
-func (t *transaction) sameResult(ctx context.Context, s *wire.Session, version int32, refusal error) error {
-	st, kind := &t.steps[0], wire.Get
-	if st.Kind == wire.SetACL {
-		kind = wire.GetACL
+func (t *transaction) sameResult(ctx context.Context, s *session.Session, version int32, refusal error) error {
+	st, kind := &t.steps[0], proto.Get
+	if st.Kind == proto.SetACL {
+		kind = proto.GetACL
 	}
 	r := s.Ask(ctx, kind, st.Path)
 	if errors.Is(r.Err, zk.ErrNoNode) {
@@ -122,7 +123,7 @@ func (t *transaction) sameResult(ctx context.Context, s *wire.Session, version i
 		return r.Err
 	}
 	same := r.Stat.Version == version && bytes.Equal(r.Data, st.Data)
-	if kind == wire.GetACL {
+	if kind == proto.GetACL {
 		same = r.Stat.Aversion == version && slices.Equal(r.ACL, st.ACL)
 	}
 	// Another session's ephemeral would vanish under a caller who took it for its own.
@@ -138,15 +139,15 @@ func (t *transaction) sameResult(ctx context.Context, s *wire.Session, version i
 
 // deleteChildren removes everything below dir, with each level's deletes pipelined.
 // It may leave nodes that others add meanwhile.
-func deleteChildren(ctx context.Context, s *wire.Session, dir string) error {
-	listing := s.Ask(ctx, wire.Children, dir)
+func deleteChildren(ctx context.Context, s *session.Session, dir string) error {
+	listing := s.Ask(ctx, proto.Children, dir)
 	if listing.Err != nil {
-		return wire.IgnoreMissing(listing.Err)
+		return session.IgnoreMissing(listing.Err)
 	}
-	remove := func(name string) *wire.Call {
-		return wire.Atomic(wire.Op{Kind: wire.Delete, Path: wire.Join(dir, name), Version: wire.AnyVersion})
+	remove := func(name string) *session.Call {
+		return session.Atomic(proto.Op{Kind: proto.Delete, Path: proto.Join(dir, name), Version: proto.AnyVersion})
 	}
-	calls := make([]*wire.Call, len(listing.Children))
+	calls := make([]*session.Call, len(listing.Children))
 	for i, name := range listing.Children {
 		calls[i] = remove(name)
 	}
@@ -157,7 +158,7 @@ func deleteChildren(ctx context.Context, s *wire.Session, dir string) error {
 			}
 			r = s.Do(ctx, remove(listing.Children[i]))[0]
 		}
-		if err := wire.IgnoreMissing(r.Err); err != nil {
+		if err := session.IgnoreMissing(r.Err); err != nil {
 			return err
 		}
 	}

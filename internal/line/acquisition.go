@@ -10,7 +10,7 @@ import (
 
 	"github.com/docent-go/docent/internal/line/contender"
 	"github.com/docent-go/docent/internal/line/machine"
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/session"
 	"github.com/docent-go/docent/lease"
 )
 
@@ -44,7 +44,7 @@ func acquisitionOf(owner machine.Owner) *acquisition {
 
 // queue takes a ticket and waits for its outcome. gate, if not nil, is released once the
 // ticket's nodes exist.
-func (l *Line) queue(ctx context.Context, s *wire.Session, claim Claim, gate *lease.Lease) (*lease.Lease, error) {
+func (l *Line) queue(ctx context.Context, s *session.Session, claim Claim, gate *lease.Lease) (*lease.Lease, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}

@@ -4,13 +4,14 @@ import (
 	"context"
 
 	"github.com/docent-go/docent/internal/line/contender"
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/proto"
+	"github.com/docent-go/docent/internal/session"
 	"github.com/docent-go/docent/lease"
 )
 
 // First returns the first in line, or nil.
 func (l *Line) First(ctx context.Context, op string) (first *lease.Participant, err error) {
-	err = l.retry(ctx, op, func(s *wire.Session) (err error) {
+	err = l.retry(ctx, op, func(s *session.Session) (err error) {
 		// If all those listed have gone by the time they are read, newer ones may have come.
 		for again := true; again; {
 			first, again, err = l.firstIn(ctx, s, l.listSynced(ctx, s), nil)
@@ -28,10 +29,10 @@ func (l *Line) FollowFirst(ctx context.Context, op string, changed func(*lease.P
 		return l.Error(op, l.invalid)
 	}
 	last := "/" // No node has this name, and "" is for an empty line.
-	return l.Error(op, l.scope.Pool().Follow(ctx, func(s *wire.Session, w *wire.Watcher) error {
-		first, _, err := l.firstIn(ctx, s, s.Ask(ctx, wire.Children, l.dir), w)
+	return l.Error(op, l.scope.Pool().Follow(ctx, func(s *session.Session, w *session.Watcher) error {
+		first, _, err := l.firstIn(ctx, s, s.Ask(ctx, proto.Children, l.dir), w)
 		for again := err == nil && first == nil; again; {
-			first, again, err = l.firstIn(ctx, s, s.ReadWatched(ctx, wire.Children, l.dir, w), w)
+			first, again, err = l.firstIn(ctx, s, s.ReadWatched(ctx, proto.Children, l.dir, w), w)
 		}
 		if err != nil {
 			return err
@@ -41,7 +42,7 @@ func (l *Line) FollowFirst(ctx context.Context, op string, changed func(*lease.P
 			name = first.Node
 		}
 		if name != last && !changed(first) {
-			return wire.ErrStop
+			return session.ErrStop
 		}
 		last = name
 		return nil
@@ -50,13 +51,13 @@ func (l *Line) FollowFirst(ctx context.Context, op string, changed func(*lease.P
 
 // firstIn reads the first contender of a listing that still exists, and watches it if w
 // is not nil. If there is none, stale reports whether the listing had any.
-func (l *Line) firstIn(ctx context.Context, s *wire.Session, listing *wire.Reply, w *wire.Watcher) (first *lease.Participant, stale bool, err error) {
+func (l *Line) firstIn(ctx context.Context, s *session.Session, listing *session.Reply, w *session.Watcher) (first *lease.Participant, stale bool, err error) {
 	if listing.Err != nil {
-		return nil, false, wire.IgnoreMissing(listing.Err)
+		return nil, false, session.IgnoreMissing(listing.Err)
 	}
 	for _, c := range contender.List(listing.Children) {
-		r := s.Do(ctx, &wire.Call{Op: wire.Op{Kind: wire.Get, Path: wire.Join(l.dir, c.Name)}, Watch: w != nil, Watcher: w})[0]
-		if err := wire.IgnoreMissing(r.Err); err != nil {
+		r := s.Do(ctx, &session.Call{Op: proto.Op{Kind: proto.Get, Path: proto.Join(l.dir, c.Name)}, Watch: w != nil, Watcher: w})[0]
+		if err := session.IgnoreMissing(r.Err); err != nil {
 			return nil, false, err
 		}
 		if r.Err != nil {

@@ -6,7 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/proto"
+	"github.com/docent-go/docent/internal/session"
 	"github.com/docent-go/docent/lease"
 )
 
@@ -42,7 +43,7 @@ func (h *hold) finish(reason error) {
 	}
 	h.end(reason)
 	if h.name != "" { // A semaphore's gate has none, and is not the user's hold.
-		line.scope.Pool().Observe(wire.Observation{Kind: wire.Held, Name: h.name, Path: line.path, Duration: time.Since(h.since), Err: loss})
+		line.scope.Pool().Observe(session.Observation{Kind: session.Held, Name: h.name, Path: line.path, Duration: time.Since(h.since), Err: loss})
 	}
 }
 
@@ -73,7 +74,7 @@ func (h *hold) Node() string {
 	if !sound {
 		return ""
 	}
-	return wire.Join(a.line.dir, h.node)
+	return proto.Join(a.line.dir, h.node)
 }
 
 func (h *hold) Revoked() <-chan struct{} {

@@ -15,7 +15,8 @@ import (
 	"github.com/docent-go/docent/framework"
 	"github.com/docent-go/docent/internal/line/contender"
 	"github.com/docent-go/docent/internal/line/machine"
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/proto"
+	"github.com/docent-go/docent/internal/session"
 	"github.com/docent-go/docent/lease"
 )
 
@@ -42,7 +43,7 @@ func Apply[Option ~func(*Options)](opts []Option) (options Options) {
 
 // A Line is one lock directory. It does no I/O until it is used.
 type Line struct {
-	scope   *wire.Scope
+	scope   *session.Scope
 	path    string // as the user gave it
 	dir     string // the server's
 	invalid error  // fails every call
@@ -64,9 +65,9 @@ func New(c *framework.Client, path, sub string, options Options) *Line {
 		options.Data = []byte(Identity())
 	}
 	options.ACL = slices.Clone(options.ACL)
-	l := &Line{scope: (*wire.Scope)(c), path: path, options: options}
+	l := &Line{scope: (*session.Scope)(c), path: path, options: options}
 	if l.dir, l.invalid = l.scope.ResolveShared(path); l.invalid == nil && sub != "" {
-		l.dir = wire.Join(l.dir, sub)
+		l.dir = proto.Join(l.dir, sub)
 	}
 	return l
 }
@@ -127,13 +128,13 @@ func (l *Line) Acquire(ctx context.Context, claim Claim) (*lease.Lease, error) {
 			granted, err = l.attempt(ctx, s, claim)
 		}
 		if ctx.Err() == nil && machine.LostPlace(err) {
-			pool.Observe(wire.Observation{Kind: wire.Retried, Name: claim.Name, Path: l.path, Err: err})
+			pool.Observe(session.Observation{Kind: session.Retried, Name: claim.Name, Path: l.path, Err: err})
 			continue
 		}
-		if ended := ctx.Err(); err != nil && ended != nil && !errors.Is(err, lease.ErrBusy) && !errors.Is(err, wire.ErrEphemeralLimit) {
+		if ended := ctx.Err(); err != nil && ended != nil && !errors.Is(err, lease.ErrBusy) && !errors.Is(err, session.ErrEphemeralLimit) {
 			err = pool.GaveUp(ended)
 		}
-		pool.Observe(wire.Observation{Kind: wire.Waited, Name: claim.Name, Path: l.path, Duration: time.Since(start), Err: err})
+		pool.Observe(session.Observation{Kind: session.Waited, Name: claim.Name, Path: l.path, Duration: time.Since(start), Err: err})
 		return granted, l.Error(claim.Name, err)
 	}
 }
@@ -167,7 +168,7 @@ func (l *Line) permitsHeld(ctx context.Context) (permits int) {
 }
 
 // attempt makes one try at the claim, within one session.
-func (l *Line) attempt(ctx context.Context, s *wire.Session, claim Claim) (*lease.Lease, error) {
+func (l *Line) attempt(ctx context.Context, s *session.Session, claim Claim) (*lease.Lease, error) {
 	granted, err := l.queue(ctx, s, claim, nil)
 	if !errors.Is(err, machine.ErrGated) {
 		return granted, err

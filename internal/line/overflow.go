@@ -11,7 +11,8 @@ import (
 
 	"github.com/docent-go/docent/internal/line/contender"
 	"github.com/docent-go/docent/internal/line/machine"
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/proto"
+	"github.com/docent-go/docent/internal/session"
 	"github.com/docent-go/docent/lease"
 )
 
@@ -20,14 +21,14 @@ var exhaustion = machine.ErrExhausted.Error()
 
 // replaceDirectory waits until a directory whose counter has run out is empty, and
 // deletes it, so that the next join makes a new one that counts from 0.
-func (l *Line) replaceDirectory(ctx context.Context, s *wire.Session, try bool) error {
+func (l *Line) replaceDirectory(ctx context.Context, s *session.Session, try bool) error {
 	if err := s.Trouble(); try && err != nil {
 		return err
 	}
-	return l.scope.Pool().Follow(ctx, func(s *wire.Session, w *wire.Watcher) error {
+	return l.scope.Pool().Follow(ctx, func(s *session.Session, w *session.Watcher) error {
 		replies := s.Do(ctx,
-			&wire.Call{Op: wire.Op{Kind: wire.GetACL, Path: l.dir}},
-			&wire.Call{Op: wire.Op{Kind: wire.Children, Path: l.dir}, Watch: true, Watcher: w})
+			&session.Call{Op: proto.Op{Kind: proto.GetACL, Path: l.dir}},
+			&session.Call{Op: proto.Op{Kind: proto.Children, Path: l.dir}, Watch: true, Watcher: w})
 		acl, listing := replies[0], replies[1]
 		err := errors.Join(acl.Err, listing.Err)
 		if err == nil && counterExhausted(listing.Stat) {
@@ -35,7 +36,7 @@ func (l *Line) replaceDirectory(ctx context.Context, s *wire.Session, try bool) 
 				return fmt.Errorf("%s, and it was not replaced because it has %s; delete it, or use another path", exhaustion, why)
 			}
 			if len(listing.Children) == 0 {
-				err = s.Do(ctx, wire.Atomic(wire.Op{Kind: wire.Delete, Path: l.dir, Version: listing.Stat.Version}))[0].Err
+				err = s.Do(ctx, session.Atomic(proto.Op{Kind: proto.Delete, Path: l.dir, Version: listing.Stat.Version}))[0].Err
 			} else if err = zk.ErrNotEmpty; try {
 				return lease.ErrBusy
 			}
@@ -47,7 +48,7 @@ func (l *Line) replaceDirectory(ctx context.Context, s *wire.Session, try bool) 
 			return fmt.Errorf("%s; replacing it: %w", exhaustion, err)
 		}
 		l.exhausted.Store(false)
-		return wire.ErrStop
+		return session.ErrStop
 	})
 }
 
@@ -60,7 +61,7 @@ func counterExhausted(stat *zk.Stat) bool {
 }
 
 // irreplaceable says what would be lost with the directory, if anything.
-func (l *Line) irreplaceable(listing *wire.Reply, acl []zk.ACL) string {
+func (l *Line) irreplaceable(listing *session.Reply, acl []zk.ACL) string {
 	switch {
 	case listing.Stat.DataLength > 0:
 		return "data"

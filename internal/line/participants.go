@@ -6,7 +6,8 @@ import (
 	"time"
 
 	"github.com/docent-go/docent/internal/line/contender"
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/proto"
+	"github.com/docent-go/docent/internal/session"
 	"github.com/docent-go/docent/lease"
 )
 
@@ -28,10 +29,10 @@ func (l *Line) Members(ctx context.Context, limit int) (members []Member, err er
 	if limit == 0 {
 		limit = math.MaxInt
 	}
-	err = l.retry(ctx, "list", func(s *wire.Session) (err error) {
+	err = l.retry(ctx, "list", func(s *session.Session) (err error) {
 		listing := l.listSynced(ctx, s)
 		if listing.Err != nil {
-			return wire.IgnoreMissing(listing.Err)
+			return session.IgnoreMissing(listing.Err)
 		}
 		members, err = l.describe(ctx, s, listing.Children, limit)
 		return err
@@ -49,29 +50,29 @@ func (l *Line) Participants(ctx context.Context, limit int) ([]lease.Participant
 	return all, err
 }
 
-func (l *Line) retry(ctx context.Context, op string, attempt func(*wire.Session) error) error {
+func (l *Line) retry(ctx context.Context, op string, attempt func(*session.Session) error) error {
 	if l.invalid != nil {
 		return l.Error(op, l.invalid)
 	}
 	return l.Error(op, l.scope.Retry(ctx, op, l.path, attempt))
 }
 
-func (l *Line) listSynced(ctx context.Context, s *wire.Session) *wire.Reply {
+func (l *Line) listSynced(ctx context.Context, s *session.Session) *session.Reply {
 	return s.Do(ctx,
-		&wire.Call{Op: wire.Op{Kind: wire.Sync, Path: l.dir}},
-		&wire.Call{Op: wire.Op{Kind: wire.Children, Path: l.dir}})[1]
+		&session.Call{Op: proto.Op{Kind: proto.Sync, Path: l.dir}},
+		&session.Call{Op: proto.Op{Kind: proto.Children, Path: l.dir}})[1]
 }
 
 // describe reads the contenders among children, and leaves out those that have gone meanwhile.
-func (l *Line) describe(ctx context.Context, s *wire.Session, children []string, limit int) ([]Member, error) {
+func (l *Line) describe(ctx context.Context, s *session.Session, children []string, limit int) ([]Member, error) {
 	line := contender.List(children)
-	calls := make([]*wire.Call, len(line))
+	calls := make([]*session.Call, len(line))
 	for i, c := range line {
-		calls[i] = &wire.Call{Op: wire.Op{Kind: wire.Get, Path: wire.Join(l.dir, c.Name)}}
+		calls[i] = &session.Call{Op: proto.Op{Kind: proto.Get, Path: proto.Join(l.dir, c.Name)}}
 	}
 	nodes := map[string][]string{}
 	for _, name := range children {
-		if id, docent := wire.Protection(name); docent {
+		if id, docent := proto.Protection(name); docent {
 			nodes[id] = append(nodes[id], name)
 		}
 	}
@@ -79,7 +80,7 @@ func (l *Line) describe(ctx context.Context, s *wire.Session, children []string,
 	var ahead contender.Tally
 	for i, r := range s.Do(ctx, calls...) {
 		c := &line[i]
-		if err := wire.IgnoreMissing(r.Err); err != nil {
+		if err := session.IgnoreMissing(r.Err); err != nil {
 			return nil, err
 		}
 		if r.Err != nil || r.Stat.EphemeralOwner == 0 && c.Kind == contender.Unknown {
@@ -97,7 +98,7 @@ func (l *Line) describe(ctx context.Context, s *wire.Session, children []string,
 }
 
 // participant describes a contender, given the reading of its first node.
-func participant(c *contender.Contender, r *wire.Reply, holding bool) lease.Participant {
+func participant(c *contender.Contender, r *session.Reply, holding bool) lease.Participant {
 	p := lease.Participant{Node: c.Name, Holding: holding, Shared: c.Kind.Shared(), Since: time.UnixMilli(r.Stat.Ctime)}
 	p.Revoked = string(r.Data) == contender.Revocation
 	if !p.Revoked {
@@ -118,13 +119,13 @@ func (l *Line) Revoke(ctx context.Context, limit int) error {
 	if err != nil {
 		return err
 	}
-	return l.retry(ctx, "revoke", func(s *wire.Session) error {
+	return l.retry(ctx, "revoke", func(s *session.Session) error {
 		for _, m := range members {
 			if !m.Holding {
 				continue
 			}
-			op := wire.Op{Kind: wire.Set, Path: wire.Join(l.dir, m.Node), Data: []byte(contender.Revocation), Version: wire.AnyVersion}
-			if err := wire.IgnoreMissing(s.Do(ctx, wire.Atomic(op))[0].Err); err != nil {
+			op := proto.Op{Kind: proto.Set, Path: proto.Join(l.dir, m.Node), Data: []byte(contender.Revocation), Version: proto.AnyVersion}
+			if err := session.IgnoreMissing(s.Do(ctx, session.Atomic(op))[0].Err); err != nil {
 				return err
 			}
 		}

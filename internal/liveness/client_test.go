@@ -4,7 +4,7 @@ package liveness
 
 import "time"
 
-// A client drives a real Tracker as package wire does.
+// A client drives a real Tracker as package session does.
 type client struct {
 	tracker  Tracker
 	stake    Stake

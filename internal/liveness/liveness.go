@@ -89,8 +89,15 @@ func (t *Tracker) Send(now time.Time) Request {
 // two ticks, and a little more for the leader's timer to be late.
 func (t *Tracker) longestPingInterval() time.Duration { return t.timeout/4 + t.timeout/64 }
 
-// Progress records that part of a long answer has arrived.
-func (t *Tracker) Progress(now time.Time) { t.quiet = now }
+// Progress records that the connection is not to be taken for silent before at, because it is
+// busy with a long request or answer.
+func (t *Tracker) Progress(at time.Time) { t.quiet = later(t.quiet, at) }
+
+// Dismiss records an answer which says that the request was not executed. It proves nothing.
+func (t *Tracker) Dismiss(now time.Time) {
+	t.owed--
+	t.quiet = now
+}
 
 // Answer records the answer to a request of the current connection.
 func (t *Tracker) Answer(now time.Time, r Request, by Answerer, stake Stake) {
@@ -144,14 +151,16 @@ func (t *Tracker) Deadline() time.Time { return t.proven.Add(t.timeout - t.Grace
 // Grace is how long after the deadline the session is certain to last.
 func (t *Tracker) Grace() time.Duration { return t.timeout / 20 }
 
+// Comfortable is how far away the deadline should be. A lease should outlast an outage of T/3, a
+// connection attempt of T/12 that began just before its end, and T/20 in which to connect and renew.
+func (t *Tracker) Comfortable() time.Duration { return t.timeout/3 + t.timeout/12 + t.timeout/20 }
+
 // Fresh reports whether a lease may be granted now.
 func (t *Tracker) Fresh(now time.Time) bool {
 	if !t.online {
 		return false
 	}
-	// A lease should outlast an outage of T/3, a connection attempt of T/12 that began
-	// just before its end, and T/20 in which to connect and renew.
-	needed := t.timeout/3 + t.timeout/12 + t.timeout/20
+	needed := t.Comfortable()
 	// On a slow link, or soon after an outage, even a renewal cannot give that much.
 	if now.Sub(t.committed) <= t.timeout/48 {
 		needed = t.timeout / 4

@@ -18,7 +18,8 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/docent-go/docent/framework"
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/proto"
+	"github.com/docent-go/docent/internal/session"
 	"github.com/docent-go/docent/recipes/internal/znode"
 )
 
@@ -66,13 +67,13 @@ func New(c *framework.Client, path string, opts ...Option) *Barrier {
 // that it had no effect, unless it matches framework.ErrOutcomeUnknown.
 func (b *Barrier) Set(ctx context.Context) error {
 	found := false
-	err := b.node.Run(ctx, func(s *wire.Session) error {
+	err := b.node.Run(ctx, func(s *session.Session) error {
 		// The data keeps anyone from taking the node for an unused parent.
 		data, err := b.node.Scope.Encode([]byte("up"))
 		if err != nil {
 			return err
 		}
-		parent, _ := wire.Split(b.node.Path)
+		parent, _ := proto.Split(b.node.Path)
 		switch err := b.node.Once(ctx, s, parent, b.node.Create(b.node.Path, data, zk.FlagPersistent)).Err; {
 		case errors.Is(err, zk.ErrNoNode):
 			return b.node.MakeParents(ctx, s)
@@ -93,19 +94,19 @@ func (b *Barrier) Set(ctx context.Context) error {
 
 // Remove lets the waiters through. It is no error if the barrier is not up.
 func (b *Barrier) Remove(ctx context.Context) error {
-	return b.node.Error("remove barrier", b.node.Run(ctx, func(s *wire.Session) error {
-		parent, _ := wire.Split(b.node.Path)
+	return b.node.Error("remove barrier", b.node.Run(ctx, func(s *session.Session) error {
+		parent, _ := proto.Split(b.node.Path)
 		remove := znode.Delete(b.node.Path)
 		o := b.node.Once(ctx, s, parent, remove)
 		if !errors.Is(o.Err, zk.ErrNotEmpty) {
-			return wire.IgnoreMissing(o.Err)
+			return session.IgnoreMissing(o.Err)
 		}
-		pinned := b.node.Once(ctx, s, parent, wire.Unpin(b.node.Path), remove)
+		pinned := b.node.Once(ctx, s, parent, session.Unpin(b.node.Path), remove)
 		if pinned.Refused < 0 {
 			return pinned.Err
 		}
 		// Another client may have removed the barrier, pin and all, since the first attempt.
-		return wire.IgnoreMissing(b.node.Once(ctx, s, parent, remove).Err)
+		return session.IgnoreMissing(b.node.Once(ctx, s, parent, remove).Err)
 	}))
 }
 
@@ -113,22 +114,22 @@ func (b *Barrier) Remove(ctx context.Context) error {
 // set again before this client could look.
 func (b *Barrier) Wait(ctx context.Context) error {
 	var raised int64 // a zxid at which the barrier was up
-	return b.node.Error("wait at barrier", b.node.Follow(ctx, func(s *wire.Session, w *wire.Watcher) error {
+	return b.node.Error("wait at barrier", b.node.Follow(ctx, func(s *session.Session, w *session.Watcher) error {
 		// A server that lags, or is cut off, may not know of the barrier yet. A transaction
 		// is judged by the leader, and the session's later reads are no older than it.
 		if raised == 0 {
 			o := znode.Send(ctx, s, znode.Check(b.node.Path))
 			if o.Err != nil {
-				return wire.IgnoreMissing(o.Err)
+				return session.IgnoreMissing(o.Err)
 			}
 			raised = o.Zxid
 		}
-		r := s.Do(ctx, znode.Read(wire.Get, b.node.Path, w))[0]
+		r := s.Do(ctx, znode.Read(proto.Get, b.node.Path, w))[0]
 		if r.Err != nil {
 			return znode.Failure(r)
 		}
 		// A Set that replaces a container with an ordinary node does not lower the barrier.
-		if wire.Replacement(r.Stat) {
+		if session.Replacement(r.Stat) {
 			raised = max(raised, r.Stat.Czxid)
 		}
 		if r.Stat.Czxid > raised {

@@ -9,7 +9,8 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/docent-go/docent/framework"
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/proto"
+	"github.com/docent-go/docent/internal/session"
 	"github.com/docent-go/docent/recipes/internal/znode"
 )
 
@@ -31,7 +32,7 @@ type Double struct {
 func NewDouble(c *framework.Client, path string, size int, opts ...Option) *Double {
 	o := configure(opts)
 	d := &Double{dir: newRef(c, path, o), size: size, persistent: o.persistent}
-	if d.ready = wire.Join(d.dir.Path, readyName); size < 1 {
+	if d.ready = proto.Join(d.dir.Path, readyName); size < 1 {
 		d.dir.Refuse("the number of members is %d", size)
 	}
 	return d
@@ -41,8 +42,8 @@ func NewDouble(c *framework.Client, path string, size int, opts ...Option) *Doub
 type Member struct {
 	barrier *Double
 	name    string
-	session *wire.Session // the last in which its node may have been made
-	joined  int64         // the zxid that created its first node
+	session *session.Session // the last in which its node may have been made
+	joined  int64            // the zxid that created its first node
 
 	round   int64           // the zxid that created its round's ready node
 	horizon int64           // up to this zxid, the round is known to have been under way
@@ -56,17 +57,17 @@ type Member struct {
 // A waiter whose session is lost rejoins. If the others went through a whole round
 // meanwhile, it waits for the next.
 func (d *Double) Enter(ctx context.Context) (*Member, error) {
-	m := &Member{barrier: d, name: wire.NewUUID()}
-	if err := d.dir.Follow(ctx, func(s *wire.Session, w *wire.Watcher) error { return m.enter(ctx, s, w) }); err != nil {
+	m := &Member{barrier: d, name: proto.NewUUID()}
+	if err := d.dir.Follow(ctx, func(s *session.Session, w *session.Watcher) error { return m.enter(ctx, s, w) }); err != nil {
 		m.withdraw()
 		return nil, d.dir.Error("enter barrier", err)
 	}
 	return m, nil
 }
 
-func (m *Member) path() string { return wire.Join(m.barrier.dir.Path, m.name) }
+func (m *Member) path() string { return proto.Join(m.barrier.dir.Path, m.name) }
 
-func (m *Member) enter(ctx context.Context, s *wire.Session, w *wire.Watcher) error {
+func (m *Member) enter(ctx context.Context, s *session.Session, w *session.Watcher) error {
 	created, err := m.join(ctx, s, w)
 	if err != nil {
 		return err
@@ -89,7 +90,7 @@ func (m *Member) enter(ctx context.Context, s *wire.Session, w *wire.Watcher) er
 		return m.begin(ctx, s, v)
 	case v.ready != 0:
 		// Curator's members would walk past the leftover without making a new one.
-		if r := s.Do(ctx, znode.Read(wire.Children, m.barrier.dir.Path, w))[0]; r.Err != nil || r.Stat.Pzxid != v.zxid {
+		if r := s.Do(ctx, znode.Read(proto.Children, m.barrier.dir.Path, w))[0]; r.Err != nil || r.Stat.Pzxid != v.zxid {
 			return again(r.Err)
 		}
 	}
@@ -98,10 +99,10 @@ func (m *Member) enter(ctx context.Context, s *wire.Session, w *wire.Watcher) er
 
 // join sees to it that the member's node exists in this session, watches it, and returns
 // the zxid that created it.
-func (m *Member) join(ctx context.Context, s *wire.Session, w *wire.Watcher) (int64, error) {
+func (m *Member) join(ctx context.Context, s *session.Session, w *session.Watcher) (int64, error) {
 	m.session = s
 	create := m.barrier.dir.Create(m.path(), nil, zk.FlagEphemeral)
-	replies := s.Do(ctx, wire.Atomic(create), znode.Read(wire.Get, m.path(), w))
+	replies := s.Do(ctx, session.Atomic(create), znode.Read(proto.Get, m.path(), w))
 	switch made, own := replies[0], replies[1]; {
 	case errors.Is(made.Err, zk.ErrNoNode):
 		return 0, m.barrier.dir.MakeDir(ctx, s, m.barrier.dir.Path, m.barrier.persistent)
@@ -123,7 +124,7 @@ func (m *Member) join(ctx context.Context, s *wire.Session, w *wire.Watcher) (in
 
 // again turns success, or a refusal that only shows that others got there first, into ErrAgain.
 func again(err error) error {
-	if wire.IgnoreMissing(err) == nil || errors.Is(err, zk.ErrNodeExists) {
+	if session.IgnoreMissing(err) == nil || errors.Is(err, zk.ErrNodeExists) {
 		return znode.ErrAgain
 	}
 	return err
@@ -137,10 +138,10 @@ type view struct {
 }
 
 // look leaves a watch on the ready node if w is not nil.
-func (d *Double) look(ctx context.Context, s *wire.Session, w *wire.Watcher) (v view, err error) {
-	replies := s.Do(ctx, znode.Read(wire.Children, d.dir.Path, nil), znode.Read(wire.Exists, d.ready, w))
+func (d *Double) look(ctx context.Context, s *session.Session, w *session.Watcher) (v view, err error) {
+	replies := s.Do(ctx, znode.Read(proto.Children, d.dir.Path, nil), znode.Read(proto.Exists, d.ready, w))
 	if listing := replies[0]; listing.Err == nil {
-		v.members = slices.DeleteFunc(wire.WithoutPin(listing.Children), func(name string) bool { return name == readyName })
+		v.members = slices.DeleteFunc(session.WithoutPin(listing.Children), func(name string) bool { return name == readyName })
 		v.zxid = listing.Stat.Pzxid
 		slices.Sort(v.members)
 	}
@@ -151,10 +152,10 @@ func (d *Double) look(ctx context.Context, s *wire.Session, w *wire.Watcher) (v 
 }
 
 // filter returns those of members whose nodes exist and satisfy keep.
-func (d *Double) filter(ctx context.Context, s *wire.Session, members []string, keep func(name string, stat *zk.Stat) bool) (kept []string, err error) {
-	calls := make([]*wire.Call, len(members))
+func (d *Double) filter(ctx context.Context, s *session.Session, members []string, keep func(name string, stat *zk.Stat) bool) (kept []string, err error) {
+	calls := make([]*session.Call, len(members))
 	for i, name := range members {
-		calls[i] = znode.Read(wire.Exists, wire.Join(d.dir.Path, name), nil)
+		calls[i] = znode.Read(proto.Exists, proto.Join(d.dir.Path, name), nil)
 	}
 	replies := s.Do(ctx, calls...)
 	for i, r := range replies {
@@ -170,11 +171,11 @@ func (d *Double) filter(ctx context.Context, s *wire.Session, members []string, 
 // The ready node is persistent, so it may be left over from a round whose members crashed.
 // It counts only while someone is inside: a member older than it, or a latecomer, who shows
 // that it was admitted by writing to its node.
-func (m *Member) admit(ctx context.Context, s *wire.Session, v view, created int64) (bool, error) {
+func (m *Member) admit(ctx context.Context, s *session.Session, v view, created int64) (bool, error) {
 	if v.ready == 0 || v.ready > created {
 		return v.ready != 0, nil
 	}
-	ops := []wire.Op{{Kind: wire.Set, Path: m.path(), Version: wire.AnyVersion}}
+	ops := []proto.Op{{Kind: proto.Set, Path: m.path(), Version: proto.AnyVersion}}
 	if v.ready < m.joined { // Otherwise the round began while it waited in an earlier session.
 		inside, err := m.barrier.filter(ctx, s, v.members, func(_ string, stat *zk.Stat) bool {
 			return stat.Czxid < v.ready || stat.Version > 0
@@ -182,7 +183,7 @@ func (m *Member) admit(ctx context.Context, s *wire.Session, v view, created int
 		if len(inside) == 0 || err != nil {
 			return false, err
 		}
-		ops = append(ops, znode.Check(wire.Join(m.barrier.dir.Path, inside[0])))
+		ops = append(ops, znode.Check(proto.Join(m.barrier.dir.Path, inside[0])))
 	}
 	if err := znode.Send(ctx, s, ops...).Err; err != nil {
 		return false, again(err)
@@ -192,20 +193,20 @@ func (m *Member) admit(ctx context.Context, s *wire.Session, v view, created int
 
 // begin makes the ready node, provided that enough members are still there at that moment.
 // It replaces a leftover in the same transaction, so that no waiter can find it missing.
-func (m *Member) begin(ctx context.Context, s *wire.Session, v view) error {
-	var ops []wire.Op
+func (m *Member) begin(ctx context.Context, s *session.Session, v view) error {
+	var ops []proto.Op
 	if v.ready != 0 {
 		ops = append(ops, znode.Delete(m.barrier.ready))
 	}
 	ops = append(ops, m.barrier.dir.Create(m.barrier.ready, nil, zk.FlagPersistent))
 	for _, name := range v.members[:m.barrier.size] {
-		ops = append(ops, znode.Check(wire.Join(m.barrier.dir.Path, name)))
+		ops = append(ops, znode.Check(proto.Join(m.barrier.dir.Path, name)))
 	}
 	return again(znode.Send(ctx, s, ops...).Err)
 }
 
-// isDocent reports whether a member's name is from wire.NewUUID.
+// isDocent reports whether a member's name is from proto.NewUUID.
 func isDocent(name string) bool {
-	_, docent := wire.Protection("_c_" + name + "-")
+	_, docent := proto.Protection("_c_" + name + "-")
 	return docent
 }

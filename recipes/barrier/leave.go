@@ -8,7 +8,8 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/proto"
+	"github.com/docent-go/docent/internal/session"
 	"github.com/docent-go/docent/recipes/internal/znode"
 )
 
@@ -29,7 +30,7 @@ func (m *Member) Leave(ctx context.Context) error {
 		return nil
 	}
 	dropped, looked := m.session.Err() != nil, false
-	err := m.barrier.dir.Follow(ctx, func(s *wire.Session, w *wire.Watcher) error {
+	err := m.barrier.dir.Follow(ctx, func(s *session.Session, w *session.Watcher) error {
 		v, err := m.barrier.look(ctx, s, nil)
 		if err != nil {
 			return err
@@ -51,7 +52,7 @@ func (m *Member) Leave(ctx context.Context) error {
 
 // leave follows Curator's order, on which its members rely: the lowest name stays until it
 // is alone, and the others go at once and watch it.
-func (m *Member) leave(ctx context.Context, s *wire.Session, w *wire.Watcher, v view) error {
+func (m *Member) leave(ctx context.Context, s *session.Session, w *session.Watcher, v view) error {
 	fellows, err := m.inside(ctx, s, v)
 	if err != nil {
 		return err
@@ -64,11 +65,11 @@ func (m *Member) leave(ctx context.Context, s *wire.Session, w *wire.Watcher, v 
 	if awaited == m.name {
 		awaited = fellows[len(fellows)-1]
 	} else if present {
-		if err := wire.IgnoreMissing(znode.Send(ctx, s, znode.Delete(m.path())).Err); err != nil {
+		if err := session.IgnoreMissing(znode.Send(ctx, s, znode.Delete(m.path())).Err); err != nil {
 			return err
 		}
 	}
-	r := s.Do(ctx, znode.Read(wire.Get, wire.Join(m.barrier.dir.Path, awaited), w))[0]
+	r := s.Do(ctx, znode.Read(proto.Get, proto.Join(m.barrier.dir.Path, awaited), w))[0]
 	if r.Err != nil || r.Stat.Czxid > m.horizon { // Curator's members keep their names from round to round.
 		delete(m.fellows, awaited)
 		return again(r.Err)
@@ -78,7 +79,7 @@ func (m *Member) leave(ctx context.Context, s *wire.Session, w *wire.Watcher, v 
 
 // inside returns the members of the round who remain. Those who came too late for it, or are
 // back for the next, must not be waited for. Curator's latecomers always get in.
-func (m *Member) inside(ctx context.Context, s *wire.Session, v view) ([]string, error) {
+func (m *Member) inside(ctx context.Context, s *session.Session, v view) ([]string, error) {
 	if v.ready == m.round {
 		m.horizon = max(m.horizon, v.zxid)
 	} else {
@@ -100,8 +101,8 @@ func (m *Member) remember(fellows []string) {
 
 // finish deletes the member's node, and the ready node with it if its round is over or
 // nobody else is there.
-func (m *Member) finish(ctx context.Context, s *wire.Session, v view, over bool) error {
-	var ops []wire.Op
+func (m *Member) finish(ctx context.Context, s *session.Session, v view, over bool) error {
+	var ops []proto.Op
 	if slices.Contains(v.members, m.name) {
 		ops = append(ops, znode.Delete(m.path()))
 	}
@@ -124,8 +125,8 @@ func (m *Member) withdraw() {
 	}
 	dir := &m.barrier.dir
 	dir.Go(func(ctx context.Context) {
-		dir.Abandon(m.session, m.path(), dir.Run(ctx, func(s *wire.Session) error {
-			if err := wire.IgnoreMissing(znode.Send(ctx, s, znode.Delete(m.path())).Err); err != nil {
+		dir.Abandon(m.session, m.path(), dir.Run(ctx, func(s *session.Session) error {
+			if err := session.IgnoreMissing(znode.Send(ctx, s, znode.Delete(m.path())).Err); err != nil {
 				return err
 			}
 			v, err := m.barrier.look(ctx, s, nil)

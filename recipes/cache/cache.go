@@ -19,7 +19,7 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/docent-go/docent/framework"
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/session"
 )
 
 // ErrClosed means that the cache was closed.
@@ -61,7 +61,7 @@ func WithoutData() Option { return func(o *options) { o.noData = true } }
 // I/O, except for [Cache.Sync].
 type Cache struct {
 	options
-	scope *wire.Scope
+	scope *session.Scope
 	path  string // as the caller gave it
 	tree  *tree
 
@@ -79,7 +79,7 @@ type Cache struct {
 // Start fails if the node at path cannot be read. For those below, see [Cache.Unreadable].
 func Start(ctx context.Context, c *framework.Client, path string, opts ...Option) (*Cache, error) {
 	cache := &Cache{
-		options: options{depth: math.MaxInt}, scope: (*wire.Scope)(c), path: path,
+		options: options{depth: math.MaxInt}, scope: (*session.Scope)(c), path: path,
 		syncs: make(chan chan<- bool), loaded: make(chan struct{}), done: make(chan struct{}),
 	}
 	for _, opt := range opts {
@@ -111,7 +111,7 @@ func Start(ctx context.Context, c *framework.Client, path string, opts ...Option
 
 func (c *Cache) run(ctx context.Context) {
 	defer close(c.done)
-	c.cause = c.scope.Pool().Follow(ctx, func(s *wire.Session, _ *wire.Watcher) error {
+	c.cause = c.scope.Pool().Follow(ctx, func(s *session.Session, _ *session.Watcher) error {
 		return newMirror(c, s).run(ctx)
 	})
 	if ctx.Err() != nil {

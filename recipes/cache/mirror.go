@@ -7,7 +7,8 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/proto"
+	"github.com/docent-go/docent/internal/session"
 )
 
 // A mirror keeps the tree equal to the server's for as long as one connection lasts.
@@ -22,13 +23,13 @@ type mirror struct {
 
 // progress is how far the current mirror has come with an entry.
 type progress struct {
-	reached bool                    // its data has been asked for
-	listed  bool                    // and so have its children
-	asking  [wire.Children + 1]bool // by kind of read, whether one is unanswered
-	present bool                    // used while a listing is compared
+	reached bool                     // its data has been asked for
+	listed  bool                     // and so have its children
+	asking  [proto.Children + 1]bool // by kind of read, whether one is unanswered
+	present bool                     // used while a listing is compared
 }
 
-func newMirror(c *Cache, s *wire.Session) *mirror {
+func newMirror(c *Cache, s *session.Session) *mirror {
 	for _, e := range c.tree.entries {
 		e.progress = progress{}
 	}
@@ -83,7 +84,7 @@ func (m *mirror) started() bool {
 
 func (m *mirror) read(e *entry, w *wave) {
 	e.reached = true
-	m.ask(task{e, wire.Get, w}, &m.urgent)
+	m.ask(task{e, proto.Get, w}, &m.urgent)
 }
 
 func (m *mirror) handle(msg message) error {
@@ -93,36 +94,36 @@ func (m *mirror) handle(msg message) error {
 	m.answered(msg)
 	e, r := msg.entry, msg.reply
 	switch {
-	case wire.Transient(r.Err) || r.Err != nil && m.session.Err() != nil:
-		return wire.ErrInterrupted
-	case msg.kind == wire.Sync:
+	case session.Transient(r.Err) || r.Err != nil && m.session.Err() != nil:
+		return session.ErrInterrupted
+	case msg.kind == proto.Sync:
 		m.seal()
 	case e.removed:
 	case errors.Is(r.Err, zk.ErrNoNode):
-		if msg.kind != wire.Exists { // which has left a watch for the root's creation
+		if msg.kind != proto.Exists { // which has left a watch for the root's creation
 			m.vanished(e, msg.wave)
 		}
 	case r.Err != nil:
 		e.listed = false
 		m.tree.prune(e)
 		m.store(e, nil, r.Err)
-	case msg.kind == wire.Exists:
+	case msg.kind == proto.Exists:
 		m.read(e, msg.wave)
 	case e.czxid != 0 && e.czxid != r.Stat.Czxid:
 		// The node was deleted and made again while it had no watch.
 		m.tree.remove(e)
 		m.read(m.tree.add(e.parent, e.path), msg.wave)
-	case msg.kind == wire.Get:
+	case msg.kind == proto.Get:
 		m.gotData(e, r, msg.wave)
 	default:
-		m.gotChildren(e, wire.WithoutPin(r.Children), msg.wave)
+		m.gotChildren(e, session.WithoutPin(r.Children), msg.wave)
 	}
 	return nil
 }
 
-func (m *mirror) notified(event wire.Event) error {
+func (m *mirror) notified(event proto.Event) error {
 	if event.Type == zk.EventNotWatching {
-		return wire.ErrInterrupted
+		return session.ErrInterrupted
 	}
 	switch e := m.tree.entries[m.scope.Relative(event.Path)]; {
 	case e == nil:
@@ -131,7 +132,7 @@ func (m *mirror) notified(event wire.Event) error {
 	case event.Type != zk.EventNodeChildrenChanged:
 		m.read(e, m.latest())
 	case e.listed:
-		m.ask(task{e, wire.Children, m.latest()}, &m.urgent)
+		m.ask(task{e, proto.Children, m.latest()}, &m.urgent)
 	}
 	return nil
 }
@@ -141,11 +142,11 @@ func (m *mirror) notified(event wire.Event) error {
 func (m *mirror) vanished(e *entry, w *wave) {
 	m.tree.remove(e)
 	if e.parent == nil {
-		m.ask(task{m.tree.add(nil, e.path), wire.Exists, w}, &m.urgent)
+		m.ask(task{m.tree.add(nil, e.path), proto.Exists, w}, &m.urgent)
 	}
 }
 
-func (m *mirror) gotData(e *entry, r *wire.Reply, w *wave) {
+func (m *mirror) gotData(e *entry, r *session.Reply, w *wave) {
 	e.czxid = r.Stat.Czxid
 	n, err := &Node{Path: m.scope.Relative(e.path), Stat: *r.Stat}, error(nil)
 	if !m.noData {
@@ -167,7 +168,7 @@ func (m *mirror) gotData(e *entry, r *wire.Reply, w *wave) {
 			w, queue = m.afterLoad, &m.deferred
 		}
 	}
-	m.ask(task{e, wire.Children, w}, queue)
+	m.ask(task{e, proto.Children, w}, queue)
 }
 
 func (m *mirror) store(e *entry, n *Node, unreadable error) {
@@ -180,7 +181,7 @@ func (m *mirror) gotChildren(e *entry, names []string, w *wave) {
 	for _, name := range names {
 		child := e.children[name]
 		if child == nil {
-			child = m.tree.add(e, wire.Join(e.path, name))
+			child = m.tree.add(e, proto.Join(e.path, name))
 		}
 		if child.present = true; !child.reached {
 			m.read(child, w)

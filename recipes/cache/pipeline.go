@@ -3,7 +3,8 @@ package cache
 import (
 	"sync"
 
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/proto"
+	"github.com/docent-go/docent/internal/session"
 	"github.com/docent-go/docent/recipes/internal/presence"
 )
 
@@ -18,7 +19,7 @@ const (
 // A task is one read with a watch, or with no entry a Sync.
 type task struct {
 	entry *entry
-	kind  wire.Kind
+	kind  proto.Kind
 	wave  *wave
 }
 
@@ -31,8 +32,8 @@ type wave struct {
 
 // A pipeline carries one mirror's requests, and brings back their replies and events.
 type pipeline struct {
-	session *wire.Session
-	watcher wire.Watcher
+	session *session.Session
+	watcher session.Watcher
 	inbox   inbox
 
 	urgent   []task
@@ -44,14 +45,14 @@ type pipeline struct {
 	afterLoad *wave
 	waves     []*wave       // those that have not ended, oldest first, and the latest
 	syncing   []chan<- bool // the waiters of unanswered Syncs
-	unsent    []*wire.Call
+	unsent    []*session.Call
 }
 
-func newPipeline(s *wire.Session) *pipeline {
+func newPipeline(s *session.Session) *pipeline {
 	p := &pipeline{session: s, size: maxBytes / 16, load: new(wave), afterLoad: new(wave)}
 	p.waves = []*wave{p.load, p.afterLoad}
 	p.inbox.ready = make(chan struct{}, 1)
-	p.watcher.Notify = func(e wire.Event) { p.inbox.put(message{event: e}) }
+	p.watcher.Notify = func(e proto.Event) { p.inbox.put(message{event: e}) }
 	return p
 }
 
@@ -93,11 +94,9 @@ func (p *pipeline) send() error {
 }
 
 // call adds a request to those that send will submit.
-func (p *pipeline) call(t task, path string) *wire.Call {
-	c := &wire.Call{Op: wire.Op{Kind: t.kind, Path: path}, Done: func(r *wire.Reply) {
-		if !p.inbox.put(message{task: t, reply: r}) {
-			p.session.Unwatch(&p.watcher) // The reply has added a watch since close.
-		}
+func (p *pipeline) call(t task, path string) *session.Call {
+	c := &session.Call{Op: proto.Op{Kind: t.kind, Path: path}, Done: func(r *session.Reply) {
+		p.inbox.put(message{task: t, reply: r})
 	}}
 	p.inFlight++
 	p.unsent = append(p.unsent, c)
@@ -116,7 +115,7 @@ func (p *pipeline) answered(msg message) {
 // sync sends a Sync, whose reply comes after the events of all earlier writes.
 func (p *pipeline) sync(path string, waiter chan<- bool) {
 	p.syncing = append(p.syncing, waiter)
-	p.call(task{kind: wire.Sync}, path)
+	p.call(task{kind: proto.Sync}, path)
 }
 
 // seal ends the latest wave's period, on the reply to a Sync.
@@ -150,8 +149,8 @@ func (p *pipeline) close() {
 // A message is a task's reply or, without one, a watch's event.
 type message struct {
 	task
-	reply *wire.Reply
-	event wire.Event
+	reply *session.Reply
+	event proto.Event
 }
 
 // An inbox takes messages from the connection's reader, which must not wait. It never
@@ -165,7 +164,7 @@ type inbox struct {
 	closed   bool
 }
 
-func (in *inbox) put(msg message) bool {
+func (in *inbox) put(msg message) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	if !in.closed {
@@ -173,7 +172,6 @@ func (in *inbox) put(msg message) bool {
 			presence.Signal(in.ready)
 		}
 	}
-	return !in.closed
 }
 
 // gather lets n replies, which must be on their way, collect before the inbox is ready.

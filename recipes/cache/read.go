@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/proto"
 )
 
 // Get returns a node. fullPath is the path as the client would take it, not one
@@ -86,6 +86,6 @@ func (t *tree) find(path string) *entry {
 	if e := t.entries[path]; e != nil {
 		return e
 	}
-	path, _ = wire.CleanPath(path)
+	path, _ = proto.CleanPath(path)
 	return t.entries[path]
 }

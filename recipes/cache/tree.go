@@ -4,7 +4,8 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/proto"
+	"github.com/docent-go/docent/internal/session"
 )
 
 // An entry is a path that the cache has heard of.
@@ -22,7 +23,7 @@ type entry struct {
 // A tree is a cache's contents. Only the cache's goroutine changes it, so that one
 // reads without the lock.
 type tree struct {
-	scope    *wire.Scope
+	scope    *session.Scope
 	revision atomic.Uint64
 
 	mu         sync.RWMutex
@@ -33,7 +34,7 @@ type tree struct {
 	feeds      map[*feed]struct{}
 }
 
-func newTree(scope *wire.Scope, root string) *tree {
+func newTree(scope *session.Scope, root string) *tree {
 	t := &tree{scope: scope, entries: map[string]*entry{}, unreadable: map[*entry]error{}, feeds: map[*feed]struct{}{}}
 	t.add(nil, root)
 	return t
@@ -52,7 +53,7 @@ func (t *tree) add(parent *entry, path string) *entry {
 	if parent.children == nil {
 		parent.children = map[string]*entry{}
 	}
-	_, name := wire.Split(path)
+	_, name := proto.Split(path)
 	parent.children[name], e.depth = e, parent.depth+1
 	return e
 }
@@ -100,7 +101,7 @@ func (t *tree) remove(e *entry) {
 	delete(t.entries, t.scope.Relative(e.path))
 	delete(t.unreadable, e)
 	if e.parent != nil {
-		_, name := wire.Split(e.path)
+		_, name := proto.Split(e.path)
 		delete(e.parent.children, name)
 	}
 }

@@ -17,7 +17,8 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/docent-go/docent/framework"
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/proto"
+	"github.com/docent-go/docent/internal/session"
 	"github.com/docent-go/docent/recipes/internal/presence"
 )
 
@@ -33,7 +34,7 @@ type Registry struct {
 // New returns the registry at path. It does no I/O; a bad path fails the first call.
 func New(c *framework.Client, path string) *Registry { return &Registry{c, path} }
 
-func (r *Registry) scope() *wire.Scope { return (*wire.Scope)(r.client) }
+func (r *Registry) scope() *session.Scope { return (*session.Scope)(r.client) }
 
 func (r *Registry) fail(op string, err error) error {
 	return &framework.Error{Op: op, Path: r.path, Err: err}
@@ -42,7 +43,7 @@ func (r *Registry) fail(op string, err error) error {
 // directory returns a service's path and its clean name. As in Curator, a name with
 // slashes is a deeper directory.
 func (r *Registry) directory(name string) (dir, clean string, err error) {
-	if dir, err = wire.CleanPath(r.path); err != nil {
+	if dir, err = proto.CleanPath(r.path); err != nil {
 		return "", "", err
 	}
 	levels := strings.Split(strings.Trim(strings.TrimSpace(name), "/"), "/")
@@ -52,7 +53,7 @@ func (r *Registry) directory(name string) (dir, clean string, err error) {
 		}
 	}
 	clean = strings.Join(levels, "/")
-	return wire.Join(dir, clean), clean, nil
+	return proto.Join(dir, clean), clean, nil
 }
 
 func (r *Registry) instancePath(name, id string) (string, error) {
@@ -60,7 +61,7 @@ func (r *Registry) instancePath(name, id string) (string, error) {
 	if err == nil {
 		id, err = presence.Name("instance's id", id)
 	}
-	return wire.Join(dir, id), err
+	return proto.Join(dir, id), err
 }
 
 // Names returns the sorted names of the services. A name lingers for a while after its
@@ -68,7 +69,7 @@ func (r *Registry) instancePath(name, id string) (string, error) {
 func (r *Registry) Names(ctx context.Context) ([]string, error) {
 	names, _, err := r.client.Children(ctx, r.path)
 	slices.Sort(names)
-	return names, wire.IgnoreMissing(err)
+	return names, session.IgnoreMissing(err)
 }
 
 // Instances asks the server for a service's instances, and returns them in the order of
@@ -80,7 +81,7 @@ func (r *Registry) Instances(ctx context.Context, name string) (instances []Inst
 		dir, err = r.scope().Resolve(dir)
 	}
 	if err == nil {
-		err = r.scope().Retry(ctx, "find instances", r.path, func(s *wire.Session) error {
+		err = r.scope().Retry(ctx, "find instances", r.path, func(s *session.Session) error {
 			instances, err = r.readAll(ctx, s, dir)
 			return err
 		})
@@ -91,15 +92,15 @@ func (r *Registry) Instances(ctx context.Context, name string) (instances []Inst
 	return instances, nil
 }
 
-func (r *Registry) readAll(ctx context.Context, s *wire.Session, dir string) (instances []Instance, err error) {
+func (r *Registry) readAll(ctx context.Context, s *session.Session, dir string) (instances []Instance, err error) {
 	// batch bounds the reads that the client's other requests may have to wait behind.
 	const batch = 256
-	listing := s.Ask(ctx, wire.Children, dir)
+	listing := s.Ask(ctx, proto.Children, dir)
 	slices.Sort(listing.Children)
-	for names := range slices.Chunk(wire.WithoutPin(listing.Children), batch) {
-		calls := make([]*wire.Call, len(names))
+	for names := range slices.Chunk(session.WithoutPin(listing.Children), batch) {
+		calls := make([]*session.Call, len(names))
 		for i, name := range names {
-			calls[i] = &wire.Call{Op: wire.Op{Kind: wire.Get, Path: wire.Join(dir, name)}}
+			calls[i] = &session.Call{Op: proto.Op{Kind: proto.Get, Path: proto.Join(dir, name)}}
 		}
 		for i, reply := range s.Do(ctx, calls...) {
 			data, err := reply.Data, reply.Err
@@ -121,7 +122,7 @@ func (r *Registry) readAll(ctx context.Context, s *wire.Session, dir string) (in
 			}
 		}
 	}
-	return instances, wire.IgnoreMissing(listing.Err)
+	return instances, session.IgnoreMissing(listing.Err)
 }
 
 // Instance asks the server for one instance, or fails with [ErrNoInstance]. For a

@@ -11,7 +11,7 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/docent-go/docent/framework"
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/proto"
 	"github.com/docent-go/docent/recipes/internal/presence"
 	"github.com/docent-go/docent/recipes/node"
 )
@@ -45,7 +45,7 @@ func (r *Registry) Register(ctx context.Context, in Instance) (*Registration, er
 	} else if in.Type != Dynamic {
 		opts = append(opts, node.WithPersistence())
 	}
-	n, err := node.Start(ctx, presence.InContainer(r.client, dir), wire.Join(dir, in.ID), data, opts...)
+	n, err := node.Start(ctx, presence.InContainer(r.client, dir), proto.Join(dir, in.ID), data, opts...)
 	if err != nil {
 		return nil, err
 	}
@@ -58,7 +58,7 @@ func (r *Registry) complete(in *Instance) (dir string, err error) {
 		return "", err
 	}
 	if in.ID == "" {
-		in.ID = wire.NewUUID()
+		in.ID = proto.NewUUID()
 	}
 	if in.ID, err = presence.Name("instance's id", in.ID); err != nil {
 		return "", err

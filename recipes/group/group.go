@@ -17,7 +17,8 @@ import (
 	"iter"
 
 	"github.com/docent-go/docent/framework"
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/proto"
+	"github.com/docent-go/docent/internal/session"
 	"github.com/docent-go/docent/recipes/cache"
 	"github.com/docent-go/docent/recipes/internal/presence"
 	"github.com/docent-go/docent/recipes/node"
@@ -37,7 +38,7 @@ func Watch(ctx context.Context, c *framework.Client, path string) (*Group, error
 	if err != nil {
 		return nil, err
 	}
-	path, _ = wire.CleanPath(path)
+	path, _ = proto.CleanPath(path)
 	return &Group{path, members}, nil
 }
 
@@ -46,7 +47,7 @@ func (g *Group) Members() map[string][]byte {
 	nodes := g.cache.Children(g.path)
 	members := make(map[string][]byte, len(nodes))
 	for _, n := range nodes {
-		_, id := wire.Split(n.Path)
+		_, id := proto.Split(n.Path)
 		members[id] = n.Data
 	}
 	return members
@@ -95,7 +96,7 @@ func (g *Group) Changes(ctx context.Context) iter.Seq2[Change, error] {
 		for e, err := range g.cache.Events(ctx) {
 			change := Change{Type: ChangeType(e.Type), Payload: e.Node.Data}
 			if e.Node.Path != "" {
-				_, change.ID = wire.Split(e.Node.Path)
+				_, change.ID = proto.Split(e.Node.Path)
 			}
 			if e.Node.Path != g.path && !yield(change, err) {
 				return
@@ -115,14 +116,14 @@ type Member struct {
 // waits through any outage and, if another session has the id, until that one leaves. ctx
 // bounds only the wait.
 func Join(ctx context.Context, c *framework.Client, path, id string, payload []byte) (*Member, error) {
-	dir, err := wire.CleanPath(path)
+	dir, err := proto.CleanPath(path)
 	if err == nil {
 		id, err = presence.Name("member's id", id)
 	}
 	if err != nil {
 		return nil, &framework.Error{Op: "join", Path: path, Err: err}
 	}
-	own, err := node.Start(ctx, presence.InContainer(c, dir), wire.Join(dir, id), payload)
+	own, err := node.Start(ctx, presence.InContainer(c, dir), proto.Join(dir, id), payload)
 	if err != nil {
 		return nil, err
 	}
@@ -131,7 +132,7 @@ func Join(ctx context.Context, c *framework.Client, path, id string, payload []b
 	case err == nil:
 		return &Member{view, id, own}, nil
 	case ctx.Err() != nil: // The caller has no time to wait for the server.
-		(*wire.Scope)(c).Pool().Go(func(context.Context) { _ = own.Close() })
+		(*session.Scope)(c).Pool().Go(func(context.Context) { _ = own.Close() })
 		return nil, err
 	}
 	return nil, errors.Join(err, own.Close())

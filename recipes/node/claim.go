@@ -10,7 +10,8 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/docent-go/docent/framework"
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/proto"
+	"github.com/docent-go/docent/internal/session"
 )
 
 var (
@@ -27,7 +28,7 @@ const digits = 10
 type claim struct {
 	options
 	client *framework.Client
-	scope  *wire.Scope
+	scope  *session.Scope
 	base   string // the server's path, less any sequence number
 
 	// A session does not tell its own Nodes apart, so they take turns on a base: for
@@ -43,7 +44,7 @@ type claim struct {
 }
 
 func newClaim(client *framework.Client, path string, opts []Option) (c *claim, err error) {
-	c = &claim{client: client, scope: (*wire.Scope)(client)}
+	c = &claim{client: client, scope: (*session.Scope)(client)}
 	if c.options, err = configure(opts); err != nil {
 		return nil, err
 	}
@@ -51,13 +52,13 @@ func newClaim(client *framework.Client, path string, opts []Option) (c *claim, e
 		return nil, err
 	}
 	if c.sequential && strings.HasSuffix(path, "/") {
-		c.base = wire.Join(c.base, "") // The number alone is the name.
+		c.base = proto.Join(c.base, "") // The number alone is the name.
 	} else if c.scope.Relative(c.base) == "/" {
 		return nil, fmt.Errorf("%w: the root cannot be kept", zk.ErrInvalidPath)
 	}
 	if c.protected {
-		dir, name := wire.Split(c.base)
-		c.base = wire.Join(dir, wire.NewProtection()+name)
+		dir, name := proto.Split(c.base)
+		c.base = proto.Join(dir, proto.NewProtection()+name)
 	}
 	if !c.sequential {
 		c.full = c.base
@@ -72,8 +73,8 @@ func (c *claim) fits(data []byte) error {
 		return err
 	}
 	s, _ := c.scope.Pool().Session()
-	return s.CheckSize(wire.Atomic(wire.Op{
-		Kind: wire.Create, Path: c.base, Data: stored, ACL: c.scope.ACL(c.base, c.acl), TTL: c.ttl,
+	return s.CheckSize(session.Atomic(proto.Op{
+		Kind: proto.Create, Path: c.base, Data: stored, ACL: c.scope.ACL(c.base, c.acl), TTL: c.ttl,
 	}))
 }
 
@@ -115,16 +116,16 @@ func (c *claim) settle() {
 
 // look reads the node, with a watch for w unless that is nil. It fails with zk.ErrNoNode
 // if there is one to create, and with ErrTaken if another's is in the way.
-func (c *claim) look(ctx context.Context, s *wire.Session, w *wire.Watcher) *wire.Reply {
+func (c *claim) look(ctx context.Context, s *session.Session, w *session.Watcher) *session.Reply {
 	if c.lost {
 		if err := c.search(ctx, s); err != nil {
-			return &wire.Reply{Err: err}
+			return &session.Reply{Err: err}
 		}
 	}
 	if c.full == "" {
-		return &wire.Reply{Err: zk.ErrNoNode}
+		return &session.Reply{Err: zk.ErrNoNode}
 	}
-	r := s.Do(ctx, &wire.Call{Op: wire.Op{Kind: wire.Get, Path: c.full}, Watch: w != nil, Watcher: w})[0]
+	r := s.Do(ctx, &session.Call{Op: proto.Op{Kind: proto.Get, Path: c.full}, Watch: w != nil, Watcher: w})[0]
 	if r.Err != nil {
 		return r
 	}
@@ -132,18 +133,18 @@ func (c *claim) look(ctx context.Context, s *wire.Session, w *wire.Watcher) *wir
 	switch {
 	case c.sequential && (!owned || c.czxid != 0 && c.czxid != r.Stat.Czxid):
 		// The numbers start again in a new directory, so the name may have passed on.
-		return &wire.Reply{Err: zk.ErrNoNode}
+		return &session.Reply{Err: zk.ErrNoNode}
 	case owned:
 		c.czxid = r.Stat.Czxid
 		return r
 	case r.Stat.EphemeralOwner == 0:
-		return &wire.Reply{Err: errPersistent}
+		return &session.Reply{Err: errPersistent}
 	}
-	return &wire.Reply{Err: errOtherSession}
+	return &session.Reply{Err: errOtherSession}
 }
 
 // owner returns the EphemeralOwner of a node that can be ours.
-func (c *claim) owner(s *wire.Session) int64 {
+func (c *claim) owner(s *session.Session) int64 {
 	if c.ephemeral() {
 		return s.ID()
 	}
@@ -151,22 +152,22 @@ func (c *claim) owner(s *wire.Session) int64 {
 }
 
 // search finds the node of an unanswered sequential create, if that was applied.
-func (c *claim) search(ctx context.Context, s *wire.Session) error {
-	dir, prefix := wire.Split(c.base)
-	listing := s.Ask(ctx, wire.Children, dir)
-	if err := wire.IgnoreMissing(listing.Err); err != nil {
+func (c *claim) search(ctx context.Context, s *session.Session) error {
+	dir, prefix := proto.Split(c.base)
+	listing := s.Ask(ctx, proto.Children, dir)
+	if err := session.IgnoreMissing(listing.Err); err != nil {
 		return err
 	}
-	var calls []*wire.Call
+	var calls []*session.Call
 	for _, name := range listing.Children {
 		if len(name) == len(prefix)+digits && strings.HasPrefix(name, prefix) {
-			calls = append(calls, &wire.Call{Op: wire.Op{Kind: wire.Exists, Path: wire.Join(dir, name)}})
+			calls = append(calls, &session.Call{Op: proto.Op{Kind: proto.Exists, Path: proto.Join(dir, name)}})
 		}
 	}
 	for i, r := range s.Do(ctx, calls...) {
 		if r.Err == nil && r.Stat.Czxid > c.before && r.Stat.EphemeralOwner == c.owner(s) {
 			c.full = calls[i].Path
-		} else if wire.IgnoreMissing(r.Err) != nil && !errors.Is(r.Err, zk.ErrNoAuth) {
+		} else if session.IgnoreMissing(r.Err) != nil && !errors.Is(r.Err, zk.ErrNoAuth) {
 			return r.Err
 		}
 	}
@@ -209,7 +210,7 @@ func (c *claim) mustKeep(stat *zk.Stat) bool {
 }
 
 // keep sees to it that neither its maker nor the server removes the node that was found.
-func (c *claim) keep(ctx context.Context, s *wire.Session, stat *zk.Stat) error {
+func (c *claim) keep(ctx context.Context, s *session.Session, stat *zk.Stat) error {
 	err := s.Keep(ctx, c.full, stat)
 	if err == nil {
 		c.kept = stat.Czxid
@@ -218,9 +219,9 @@ func (c *claim) keep(ctx context.Context, s *wire.Session, stat *zk.Stat) error 
 }
 
 // refresh writes the touch child, which keeps a node with a TTL from expiring.
-func (c *claim) refresh(ctx context.Context, s *wire.Session) error {
-	touch := wire.Op{Kind: wire.Set, Path: wire.Join(c.full, c.touch), Version: wire.AnyVersion}
-	err := s.Do(ctx, wire.Atomic(touch))[0].Err
+func (c *claim) refresh(ctx context.Context, s *session.Session) error {
+	touch := proto.Op{Kind: proto.Set, Path: proto.Join(c.full, c.touch), Version: proto.AnyVersion}
+	err := s.Do(ctx, session.Atomic(touch))[0].Err
 	if errors.Is(err, zk.ErrNoNode) {
 		_, err = c.client.Create(ctx, c.scope.Relative(touch.Path), nil, append(c.mode(), framework.OrSetData(), framework.Idempotent())...)
 		err = errors.Unwrap(err)
@@ -245,15 +246,15 @@ func (c *claim) abandon(ctx context.Context, started bool) error {
 		err = c.remove(ctx, s)
 	}
 	switch {
-	case wire.Transient(err) || errors.Is(err, wire.ErrSessionLost) || err != nil && ctx.Err() != nil:
+	case session.Transient(err) || errors.Is(err, session.ErrSessionLost) || err != nil && ctx.Err() != nil:
 		pool.Go(func(ctx context.Context) {
 			defer c.yieldTurn()
-			err := pool.Follow(ctx, func(s *wire.Session, _ *wire.Watcher) error { return cmp.Or(c.remove(ctx, s), wire.ErrStop) })
-			if err != nil && ctx.Err() == nil && !errors.Is(err, wire.ErrClosed) {
+			err := pool.Follow(ctx, func(s *session.Session, _ *session.Watcher) error { return cmp.Or(c.remove(ctx, s), session.ErrStop) })
+			if err != nil && ctx.Err() == nil && !errors.Is(err, session.ErrClosed) {
 				pool.Log().Error("cannot delete a node in the background", "path", c.scope.Relative(c.base), "error", err)
 			}
 		})
-	case errors.Is(err, wire.ErrClosed):
+	case errors.Is(err, session.ErrClosed):
 		c.yieldTurn()
 	default:
 		c.yieldTurn()
@@ -266,24 +267,24 @@ func (c *claim) abandon(ctx context.Context, started bool) error {
 }
 
 // remove deletes the node, unless another has taken its place.
-func (c *claim) remove(ctx context.Context, s *wire.Session) error {
+func (c *claim) remove(ctx context.Context, s *session.Session) error {
 	for known := c.czxid; ; {
 		r := c.look(ctx, s, nil)
 		if errors.Is(r.Err, ErrTaken) || r.Err == nil && known != 0 && known != c.czxid {
 			return nil
 		}
 		if r.Err == nil {
-			remove := wire.Op{Kind: wire.Delete, Path: c.full, Version: r.Stat.Version}
-			r = s.Do(ctx, wire.Atomic(remove))[0]
+			remove := proto.Op{Kind: proto.Delete, Path: c.full, Version: r.Stat.Version}
+			r = s.Do(ctx, session.Atomic(remove))[0]
 			if errors.Is(r.Err, zk.ErrNotEmpty) {
-				pinned := s.Do(ctx, wire.Atomic(wire.Unpin(c.full), remove))[0]
+				pinned := s.Do(ctx, session.Atomic(session.Unpin(c.full), remove))[0]
 				if !errors.Is(pinned.Err, zk.ErrNoNode) {
 					r = pinned
 				}
 			}
 		}
 		if !errors.Is(r.Err, zk.ErrBadVersion) {
-			return wire.IgnoreMissing(r.Err)
+			return session.IgnoreMissing(r.Err)
 		}
 	}
 }

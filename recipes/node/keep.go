@@ -9,7 +9,8 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/proto"
+	"github.com/docent-go/docent/internal/session"
 	"github.com/docent-go/docent/recipes/internal/presence"
 )
 
@@ -19,7 +20,7 @@ const retryAfter = time.Second
 // run is the keeper.
 func (n *Node) run(ctx context.Context) {
 	defer close(n.done)
-	err := n.scope.Pool().Follow(ctx, func(s *wire.Session, _ *wire.Watcher) error { return n.keep(ctx, s) })
+	err := n.scope.Pool().Follow(ctx, func(s *session.Session, _ *session.Watcher) error { return n.keep(ctx, s) })
 	if ctx.Err() != nil {
 		err = ErrClosed
 	}
@@ -27,8 +28,8 @@ func (n *Node) run(ctx context.Context) {
 }
 
 // keep tends the node for as long as one connection lasts.
-func (n *Node) keep(ctx context.Context, s *wire.Session) error {
-	w := &wire.Watcher{Notify: func(wire.Event) { presence.Signal(n.wake) }}
+func (n *Node) keep(ctx context.Context, s *session.Session) error {
+	w := &session.Watcher{Notify: func(proto.Event) { presence.Signal(n.wake) }}
 	defer s.Unwatch(w)
 	for {
 		data, edition := n.wanted()
@@ -37,7 +38,7 @@ func (n *Node) keep(ctx context.Context, s *wire.Session) error {
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		outage := wire.Transient(err) || errors.Is(err, wire.ErrSessionLost) || errors.Is(err, wire.ErrClosed)
+		outage := session.Transient(err) || errors.Is(err, session.ErrSessionLost) || errors.Is(err, session.ErrClosed)
 		refused := err != nil && !outage && !errors.Is(err, errOtherSession)
 		n.report(s, err, refused, data, edition)
 
@@ -63,7 +64,7 @@ func (n *Node) keep(ctx context.Context, s *wire.Session) error {
 
 // tend puts the node in place with this edition of the data, and leaves a watch on it.
 // It goes by what it reads, so it can be interrupted anywhere and begun again.
-func (n *Node) tend(ctx context.Context, s *wire.Session, w *wire.Watcher, data []byte, edition uint64) error {
+func (n *Node) tend(ctx context.Context, s *session.Session, w *session.Watcher, data []byte, edition uint64) error {
 	c := n.claim
 	for {
 		if err := c.reserve(ctx, n.absent); err != nil {
@@ -81,7 +82,7 @@ func (n *Node) tend(ctx context.Context, s *wire.Session, w *wire.Watcher, data 
 		}
 
 		if c.mustKeep(r.Stat) {
-			if err := c.keep(ctx, s, r.Stat); wire.IgnoreMissing(err) != nil {
+			if err := c.keep(ctx, s, r.Stat); session.IgnoreMissing(err) != nil {
 				return err
 			}
 			continue
@@ -99,7 +100,7 @@ func (n *Node) tend(ctx context.Context, s *wire.Session, w *wire.Watcher, data 
 
 // reconcile writes data to the node just read, if the node or the data is new. Undoing
 // others' writes at any other time could start a fight without end.
-func (n *Node) reconcile(ctx context.Context, s *wire.Session, r *wire.Reply, data []byte, edition uint64) error {
+func (n *Node) reconcile(ctx context.Context, s *session.Session, r *session.Reply, data []byte, edition uint64) error {
 	found, err := n.scope.Decode(r.Data)
 	if err == nil && bytes.Equal(found, data) {
 		return nil
@@ -110,11 +111,11 @@ func (n *Node) reconcile(ctx context.Context, s *wire.Session, r *wire.Reply, da
 		}
 		return nil
 	}
-	set := wire.Op{Kind: wire.Set, Path: n.claim.full, Version: r.Stat.Version}
+	set := proto.Op{Kind: proto.Set, Path: n.claim.full, Version: r.Stat.Version}
 	if set.Data, err = n.scope.Encode(data); err != nil {
 		return err
 	}
-	if err := s.Do(ctx, wire.Atomic(set))[0].Err; err != nil {
+	if err := s.Do(ctx, session.Atomic(set))[0].Err; err != nil {
 		return fmt.Errorf("write: %w", err)
 	}
 	return nil
@@ -124,7 +125,7 @@ func (n *Node) absent(why error) {
 	n.publish(func(st *status) { st.err, st.refused = why, false })
 }
 
-func (n *Node) report(s *wire.Session, err error, refused bool, data []byte, edition uint64) {
+func (n *Node) report(s *session.Session, err error, refused bool, data []byte, edition uint64) {
 	if last, _ := n.current(); err != nil && (refused || errors.Is(err, ErrTaken)) && fmt.Sprint(last.err) != err.Error() {
 		n.scope.Pool().Log().Warn("cannot keep a node in place", "path", n.path, "error", err)
 	}

@@ -20,7 +20,7 @@ import (
 	"sync"
 
 	"github.com/docent-go/docent/framework"
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/session"
 	"github.com/docent-go/docent/recipes/internal/presence"
 )
 
@@ -35,7 +35,7 @@ var (
 
 // A Node keeps one znode in existence until it is closed.
 type Node struct {
-	scope *wire.Scope
+	scope *session.Scope
 	path  string // as the caller gave it
 	claim *claim
 
@@ -63,7 +63,7 @@ type status struct {
 	data    []byte
 	path    string
 	czxid   int64
-	session *wire.Session
+	session *session.Session
 }
 
 // trouble is err, brought up to date with a loss that the keeper has yet to notice.
@@ -80,7 +80,7 @@ func (st *status) trouble() error {
 // deleted, if need be in the background, or with a TTL left to expire.
 func Start(ctx context.Context, c *framework.Client, path string, data []byte, opts ...Option) (*Node, error) {
 	n := &Node{
-		scope: (*wire.Scope)(c), path: path, data: slices.Clone(data), edition: 1, status: status{err: ErrMissing},
+		scope: (*session.Scope)(c), path: path, data: slices.Clone(data), edition: 1, status: status{err: ErrMissing},
 		wake: make(chan struct{}, 1), done: make(chan struct{}), changed: make(chan struct{}),
 	}
 	var err error

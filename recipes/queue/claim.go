@@ -12,21 +12,22 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/docent-go/docent/framework"
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/proto"
+	"github.com/docent-go/docent/internal/session"
 	"github.com/docent-go/docent/recipes/internal/znode"
 )
 
 // A claim is the locks on some items, taken in one transaction.
 type claim struct {
 	q     *Consumer
-	s     *wire.Session
+	s     *session.Session
 	token []byte // in each lock; it tells this claim from others of the same session
 	nodes []*node
 
 	// Names start over in a directory that has been replaced, so an item may be deleted by
 	// name only while the directory is known to be the one in which it was read.
 	dirZxid  int64
-	dirWatch *wire.Watcher
+	dirWatch *session.Watcher
 	unsure   atomic.Bool
 }
 
@@ -41,14 +42,14 @@ type node struct {
 
 func (n *node) advance() { n.payloads, n.changed = n.payloads[1:], true }
 
-func (q *Consumer) lock(name string, token []byte) wire.Op {
+func (q *Consumer) lock(name string, token []byte) proto.Op {
 	return q.dir.Create(q.lockPath(name), token, zk.FlagEphemeral)
 }
 
 // obtain claims from 1 to n items. Without wait it fails with ErrEmpty if there are none.
 func (q *Consumer) obtain(ctx context.Context, n int, wait bool) (c *claim, err error) {
 	collisions := 0
-	err = q.dir.Run(ctx, func(s *wire.Session) error {
+	err = q.dir.Run(ctx, func(s *session.Session) error {
 		picked, err := q.pick(ctx, s, n, wait)
 		if err != nil {
 			return err
@@ -56,7 +57,7 @@ func (q *Consumer) obtain(ctx context.Context, n int, wait bool) (c *claim, err 
 		start := time.Now()
 		c = &claim{q: q, s: s, token: []byte(rand.Text())}
 		switch err = c.take(ctx, picked, wait); {
-		case errors.Is(err, wire.ErrTooLarge) && len(picked) > 1:
+		case errors.Is(err, session.ErrTooLarge) && len(picked) > 1:
 			n = len(picked) / 2
 		case errors.Is(err, errTaken):
 			collisions++
@@ -69,7 +70,7 @@ func (q *Consumer) obtain(ctx context.Context, n int, wait bool) (c *claim, err 
 	return c, err
 }
 
-func (q *Consumer) pick(ctx context.Context, s *wire.Session, n int, wait bool) ([]entry, error) {
+func (q *Consumer) pick(ctx context.Context, s *session.Session, n int, wait bool) ([]entry, error) {
 	if wait {
 		return q.index.await(ctx, s, n)
 	}
@@ -87,7 +88,7 @@ var errTaken = errors.New("another consumer has the item")
 
 // unlessTaken returns the error of a transaction that locks an item, or nil if it failed
 // because the item is claimed or gone.
-func (q *Consumer) unlessTaken(ctx context.Context, s *wire.Session, o znode.Outcome, atLock bool) error {
+func (q *Consumer) unlessTaken(ctx context.Context, s *session.Session, o znode.Outcome, atLock bool) error {
 	missing := errors.Is(o.Err, zk.ErrNoNode)
 	if missing && atLock {
 		return q.dir.MakeDir(ctx, s, q.locks, q.persistent)
@@ -102,13 +103,13 @@ func (q *Consumer) unlessTaken(ctx context.Context, s *wire.Session, o znode.Out
 // wait, it waits for the session to have room for the locks.
 func (c *claim) take(ctx context.Context, picked []entry, wait bool) error {
 	q := c.q
-	c.dirWatch = &wire.Watcher{Notify: func(wire.Event) { c.unsure.Store(true) }}
-	ops := make([]wire.Op, 0, 2*len(picked))
+	c.dirWatch = &session.Watcher{Notify: func(proto.Event) { c.unsure.Store(true) }}
+	ops := make([]proto.Op, 0, 2*len(picked))
 	for _, e := range picked {
 		ops = append(ops, znode.Check(q.itemPath(e.name)), q.lock(e.name, c.token))
 		c.nodes = append(c.nodes, &node{entry: e})
 	}
-	calls := []*wire.Call{wire.Atomic(ops...)}
+	calls := []*session.Call{session.Atomic(ops...)}
 	calls[0].Patient = wait
 	if len(picked) == 1 { // Reading ahead saves a round trip, and wastes little if the claim fails.
 		calls = append(calls, c.reads()...)
@@ -145,17 +146,17 @@ func (c *claim) take(ctx context.Context, picked []entry, wait bool) error {
 }
 
 // reads returns the calls for the directory's Stat and for each node's data.
-func (c *claim) reads() []*wire.Call {
-	calls := []*wire.Call{znode.Read(wire.Exists, c.q.dir.Path, c.dirWatch)}
+func (c *claim) reads() []*session.Call {
+	calls := []*session.Call{znode.Read(proto.Exists, c.q.dir.Path, c.dirWatch)}
 	for _, n := range c.nodes {
-		calls = append(calls, znode.Read(wire.Get, c.q.itemPath(n.name), nil))
+		calls = append(calls, znode.Read(proto.Get, c.q.itemPath(n.name), nil))
 	}
 	return calls
 }
 
 // load fills in the nodes from the replies to reads, if there are any yet, and settles
 // those that have nothing to deliver.
-func (c *claim) load(ctx context.Context, replies []*wire.Reply) error {
+func (c *claim) load(ctx context.Context, replies []*session.Reply) error {
 	if len(replies) == 0 || znode.Failure(replies...) != nil {
 		err := znode.Insist(ctx, c.s, func() error {
 			replies = c.s.Do(ctx, c.reads()...)

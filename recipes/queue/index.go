@@ -9,7 +9,8 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/proto"
+	"github.com/docent-go/docent/internal/session"
 	"github.com/docent-go/docent/recipes/internal/znode"
 )
 
@@ -45,11 +46,11 @@ type index struct {
 	unreadable map[string]bool
 	struck     int // how many entries this consumer's claims have removed
 
-	session   *wire.Session // of the listing
-	stat      zk.Stat       // the directory's, at the listing
-	foreign   int           // children that are no items, or unreadable ones
-	contended bool          // a claim has failed since the listing
-	guessed   bool          // entries have been dropped by count
+	session   *session.Session // of the listing
+	stat      zk.Stat          // the directory's, at the listing
+	foreign   int              // children that are no items, or unreadable ones
+	contended bool             // a claim has failed since the listing
+	guessed   bool             // entries have been dropped by count
 	listed    time.Time
 	looked    time.Time // when the latest survey or listing was sent
 	rationed  time.Time // until when to do without a listing
@@ -79,13 +80,13 @@ func (x *index) signal() {
 }
 
 // await is pick for a caller who waits until there is something.
-func (x *index) await(ctx context.Context, s *wire.Session, n int) ([]entry, error) {
+func (x *index) await(ctx context.Context, s *session.Session, n int) ([]entry, error) {
 	since := time.Now()
 	if err := enter(ctx, x.waiting); err != nil {
 		return nil, err
 	}
 	defer func() { <-x.waiting }()
-	w := &wire.Watcher{Notify: func(wire.Event) { x.signal() }}
+	w := &session.Watcher{Notify: func(proto.Event) { x.signal() }}
 	defer s.Unwatch(w)
 	for {
 		select {
@@ -114,7 +115,7 @@ func (x *index) await(ctx context.Context, s *wire.Session, n int) ([]entry, err
 // pick returns up to n items to claim, by a look at the server no older than since. They
 // are kept from other goroutines until resolve. If there are none, w hears of any change
 // before next, which is zero for never.
-func (x *index) pick(ctx context.Context, s *wire.Session, n int, since time.Time, w *wire.Watcher) (picked []entry, next time.Time, err error) {
+func (x *index) pick(ctx context.Context, s *session.Session, n int, since time.Time, w *session.Watcher) (picked []entry, next time.Time, err error) {
 	if err := enter(ctx, x.reading); err != nil {
 		return nil, next, err
 	}
@@ -173,13 +174,13 @@ func (x *index) nextDue() time.Time {
 	return time.Time{}
 }
 
-func (x *index) list(ctx context.Context, s *wire.Session, w *wire.Watcher) error {
+func (x *index) list(ctx context.Context, s *session.Session, w *session.Watcher) error {
 	sent, paths := time.Now(), [...]string{x.dir, x.locks}
-	replies := s.Do(ctx, znode.Read(wire.Sync, x.dir, nil),
-		znode.Read(wire.Children, x.dir, w), znode.Read(wire.Children, x.locks, w))[1:]
+	replies := s.Do(ctx, znode.Read(proto.Sync, x.dir, nil),
+		znode.Read(proto.Children, x.dir, w), znode.Read(proto.Children, x.locks, w))[1:]
 	for i, r := range replies {
 		if w != nil && errors.Is(r.Err, zk.ErrNoNode) {
-			replies[i] = s.ReadWatched(ctx, wire.Children, paths[i], w)
+			replies[i] = s.ReadWatched(ctx, proto.Children, paths[i], w)
 		}
 	}
 	if err := znode.Failure(replies...); err != nil {
@@ -216,13 +217,13 @@ func (x *index) list(ctx context.Context, s *wire.Session, w *wire.Watcher) erro
 }
 
 // survey brings the index up to date, and reports false if that calls for a listing.
-func (x *index) survey(ctx context.Context, s *wire.Session) (sound bool, err error) {
+func (x *index) survey(ctx context.Context, s *session.Session) (sound bool, err error) {
 	x.mu.Lock()
 	sent, struck := time.Now(), x.struck
 	x.mu.Unlock()
 	// Items may be finished between the reads, so the first Stat gives the most that can be
 	// free and the second the least.
-	replies := s.Do(ctx, znode.Read(wire.Exists, x.dir, nil), znode.Read(wire.Children, x.locks, nil), znode.Read(wire.Exists, x.dir, nil))
+	replies := s.Do(ctx, znode.Read(proto.Exists, x.dir, nil), znode.Read(proto.Children, x.locks, nil), znode.Read(proto.Exists, x.dir, nil))
 	if err := znode.Failure(replies...); err != nil || replies[0].Err != nil || replies[2].Err != nil {
 		return false, err
 	}

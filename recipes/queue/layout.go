@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/proto"
 	"github.com/docent-go/docent/recipes/internal/znode"
 )
 
@@ -60,7 +60,7 @@ func idStem(id string) (string, error) {
 		return "", znode.BadArgument("the id %q is empty, or has a slash or a bar", id)
 	}
 	stem := "queue-|" + id + "|"
-	if _, err := wire.CleanPath("/" + stem); err != nil {
+	if _, err := proto.CleanPath("/" + stem); err != nil {
 		return "", fmt.Errorf("the id %q: %w", id, err)
 	}
 	return stem, nil

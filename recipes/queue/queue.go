@@ -20,7 +20,8 @@ import (
 	"time"
 
 	"github.com/docent-go/docent/framework"
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/proto"
+	"github.com/docent-go/docent/internal/session"
 	"github.com/docent-go/docent/recipes/internal/znode"
 )
 
@@ -140,8 +141,8 @@ func (q *ID) Remove(ctx context.Context, id string) (removed int, err error) {
 	if err != nil {
 		return 0, q.dir.Error("remove", err)
 	}
-	err = q.dir.Run(ctx, func(s *wire.Session) error {
-		listing := znode.Latest(ctx, s, wire.Children, q.dir.Path)
+	err = q.dir.Run(ctx, func(s *session.Session) error {
+		listing := znode.Latest(ctx, s, proto.Children, q.dir.Path)
 		for _, name := range listing.Children {
 			if !strings.HasPrefix(name, stem) {
 				continue
@@ -186,7 +187,7 @@ func newConsumer(c *framework.Client, path string, kind kind, opts []Option) *Co
 	} else if q.dir.IsRoot() {
 		q.dir.Refuse("a queue needs a path below the root")
 	}
-	if strings.HasPrefix(q.locks+"/", wire.Join(q.dir.Path, "")) {
+	if strings.HasPrefix(q.locks+"/", proto.Join(q.dir.Path, "")) {
 		q.dir.Refuse("the lock path must be outside the queue's")
 	}
 	if q.limited && q.limit < 1 {
@@ -196,14 +197,14 @@ func newConsumer(c *framework.Client, path string, kind kind, opts []Option) *Co
 	return q
 }
 
-func (q *Consumer) itemPath(name string) string { return wire.Join(q.dir.Path, name) }
-func (q *Consumer) lockPath(name string) string { return wire.Join(q.locks, name) }
+func (q *Consumer) itemPath(name string) string { return proto.Join(q.dir.Path, name) }
+func (q *Consumer) lockPath(name string) string { return proto.Join(q.locks, name) }
 
 // Len returns the number of items, with those that are claimed or not yet due. It lists the
 // queue. The items of one putMulti by Curator count as one.
 func (q *Consumer) Len(ctx context.Context) (n int, err error) {
-	err = q.dir.Run(ctx, func(s *wire.Session) error {
-		listing := znode.Latest(ctx, s, wire.Children, q.dir.Path)
+	err = q.dir.Run(ctx, func(s *session.Session) error {
+		listing := znode.Latest(ctx, s, proto.Children, q.dir.Path)
 		n = len(q.kind.items(listing.Children))
 		return znode.Failure(listing)
 	})

@@ -9,7 +9,8 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/docent-go/docent/framework"
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/proto"
+	"github.com/docent-go/docent/internal/session"
 	"github.com/docent-go/docent/recipes/internal/znode"
 )
 
@@ -34,7 +35,7 @@ func (q *Consumer) putBack(ctx context.Context, stem string, payloads [][]byte) 
 	}
 	done := make(chan error, 1)
 	q.dir.Go(func(ctx context.Context) {
-		done <- q.dir.Run(ctx, func(s *wire.Session) error { return q.commitPut(ctx, s, []wire.Op{op}) })
+		done <- q.dir.Run(ctx, func(s *session.Session) error { return q.commitPut(ctx, s, []proto.Op{op}) })
 	})
 	return await(ctx, done)
 }
@@ -75,7 +76,7 @@ func (c *claim) settle(ctx context.Context, nodes []*node) (err error) {
 	if failed := c.unlock(ctx, untouched); err == nil {
 		err = failed
 	}
-	if errors.Is(err, wire.ErrSessionLost) {
+	if errors.Is(err, session.ErrSessionLost) {
 		return fmt.Errorf("%w: %w", ErrLost, err)
 	}
 	return err
@@ -86,7 +87,7 @@ func (c *claim) commit(ctx context.Context, nodes []*node) error {
 	if len(nodes) == 0 {
 		return nil
 	}
-	var ops []wire.Op
+	var ops []proto.Op
 	var remaining []entry
 	for _, n := range nodes {
 		more, err := c.q.changes(n)
@@ -99,7 +100,7 @@ func (c *claim) commit(ctx context.Context, nodes []*node) error {
 	}
 	err := znode.Insist(ctx, c.s, func() error {
 		if c.unsure.Load() {
-			if r := c.s.Ask(ctx, wire.Exists, c.q.dir.Path); r.Err != nil {
+			if r := c.s.Ask(ctx, proto.Exists, c.q.dir.Path); r.Err != nil {
 				return r.Err
 			} else if r.Stat.Czxid != c.dirZxid {
 				return zk.ErrNoNode
@@ -117,8 +118,8 @@ func (c *claim) commit(ctx context.Context, nodes []*node) error {
 }
 
 // changes returns the operations that settle a node, the first of which unlocks it.
-func (q *Consumer) changes(n *node) ([]wire.Op, error) {
-	ops := []wire.Op{znode.Delete(q.lockPath(n.name)), {Kind: wire.Delete, Path: q.itemPath(n.name), Version: n.version}}
+func (q *Consumer) changes(n *node) ([]proto.Op, error) {
+	ops := []proto.Op{znode.Delete(q.lockPath(n.name)), {Kind: proto.Delete, Path: q.itemPath(n.name), Version: n.version}}
 	if len(n.payloads) == 0 {
 		return ops, nil
 	}
@@ -126,7 +127,7 @@ func (q *Consumer) changes(n *node) ([]wire.Op, error) {
 	if n.requeue {
 		return append(ops, rest), err
 	}
-	ops[1].Kind, ops[1].Data = wire.Set, rest.Data
+	ops[1].Kind, ops[1].Data = proto.Set, rest.Data
 	return ops, err
 }
 
@@ -138,15 +139,15 @@ func (c *claim) unlock(ctx context.Context, nodes []*node) error {
 	}
 	var free []entry
 	err := znode.Insist(ctx, c.s, func() error {
-		reads := make([]*wire.Call, len(nodes))
+		reads := make([]*session.Call, len(nodes))
 		for i, n := range nodes {
-			reads[i] = znode.Read(wire.Get, c.q.lockPath(n.name), nil)
+			reads[i] = znode.Read(proto.Get, c.q.lockPath(n.name), nil)
 		}
-		var deletes []*wire.Call
+		var deletes []*session.Call
 		replies := c.s.Do(ctx, reads...)
 		for i, r := range replies {
 			if r.Err == nil && bytes.Equal(r.Data, c.token) {
-				deletes, free = append(deletes, wire.Atomic(znode.Delete(reads[i].Path))), append(free, nodes[i].entry)
+				deletes, free = append(deletes, session.Atomic(znode.Delete(reads[i].Path))), append(free, nodes[i].entry)
 			}
 		}
 		return znode.Failure(append(c.s.Do(ctx, deletes...), replies...)...)

@@ -7,7 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/proto"
+	"github.com/docent-go/docent/internal/session"
 	"github.com/docent-go/docent/recipes/internal/znode"
 )
 
@@ -69,14 +70,14 @@ func (c *claim) message(n *node) Message {
 
 // Peek returns the message that Take would, without claiming it, or fails with [ErrEmpty].
 func (q *Consumer) Peek(ctx context.Context) (m Message, err error) {
-	err = q.dir.Run(ctx, func(s *wire.Session) error {
+	err = q.dir.Run(ctx, func(s *session.Session) error {
 		for {
 			picked, err := q.pick(ctx, s, 1, false)
 			if err != nil {
 				return err
 			}
 			q.index.resolve(picked, nil, false)
-			r := s.Ask(ctx, wire.Get, q.itemPath(picked[0].name))
+			r := s.Ask(ctx, proto.Get, q.itemPath(picked[0].name))
 			if err := znode.Failure(r); err != nil {
 				return err
 			} else if r.Err != nil {
@@ -86,7 +87,7 @@ func (q *Consumer) Peek(ctx context.Context) (m Message, err error) {
 				return nil
 			} else if err == nil {
 				// An empty putMulti of Curator's, which would otherwise be met again and again.
-				if err := wire.IgnoreMissing(znode.Send(ctx, s, znode.Delete(q.itemPath(picked[0].name))).Err); err != nil {
+				if err := session.IgnoreMissing(znode.Send(ctx, s, znode.Delete(q.itemPath(picked[0].name))).Err); err != nil {
 					return err
 				}
 			}

@@ -7,7 +7,8 @@ import (
 	"sync"
 
 	"github.com/docent-go/docent/framework"
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/proto"
+	"github.com/docent-go/docent/internal/session"
 	"github.com/docent-go/docent/recipes/internal/cell"
 	"github.com/docent-go/docent/recipes/internal/znode"
 )
@@ -39,8 +40,8 @@ type Variable[T any] struct {
 	changed chan struct{} // closed and replaced when state is
 
 	// watcher has a watch in session that was set by the read which state reflects. It is nil during a read.
-	session *wire.Session
-	watcher *wire.Watcher
+	session *session.Session
+	watcher *session.Watcher
 	reread  chan struct{} // closed and replaced after each read, and when following ends
 }
 
@@ -74,9 +75,9 @@ func start[T any](ctx context.Context, c *framework.Client, path string, seed T,
 	return v, nil
 }
 
-func (v *Variable[T]) read(s *wire.Session, w *wire.Watcher) error {
+func (v *Variable[T]) read(s *session.Session, w *session.Watcher) error {
 	v.beginRead()
-	state, err := v.cell.State(s, s.ReadWatched(v.life, wire.Get, v.cell.Path, w))
+	state, err := v.cell.State(s, s.ReadWatched(v.life, proto.Get, v.cell.Path, w))
 	if err == nil {
 		err = v.publish(state)
 	}
@@ -96,7 +97,7 @@ func (v *Variable[T]) beginRead() {
 	v.watcher = nil
 }
 
-func (v *Variable[T]) endRead(s *wire.Session, w *wire.Watcher) {
+func (v *Variable[T]) endRead(s *session.Session, w *session.Watcher) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.session, v.watcher = s, w

@@ -11,7 +11,7 @@ import (
 
 	"github.com/docent-go/docent/internal/line/contender"
 	"github.com/docent-go/docent/internal/line/machine"
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/proto"
 	"github.com/docent-go/docent/lease"
 )
 
@@ -159,7 +159,7 @@ var openACL = zk.WorldACL(zk.PermAll)
 
 // ACL is also how the attempt learns the id of its nodes, before they are created.
 func (a *attempt) ACL(path string) []zk.ACL {
-	_, name := wire.Split(path)
+	_, name := proto.Split(path)
 	if id := idIn(name); id != a.id {
 		// Whatever was done to earlier nodes no longer concerns it.
 		a.id = id
@@ -171,13 +171,13 @@ func (a *attempt) ACL(path string) []zk.ACL {
 	return openACL
 }
 
-func (a *attempt) Directories() []wire.Op { return directories(a.claim.Dir) }
+func (a *attempt) Directories() []proto.Op { return directories(a.claim.Dir) }
 
 // directories returns the creates of dir and its ancestors. All but the topmost are containers.
-func directories(dir string) []wire.Op {
-	var creates []wire.Op
-	for ; dir != "/"; dir = wire.Parent(dir) {
-		create := wire.Op{Kind: wire.Create, Path: dir, ACL: openACL}
+func directories(dir string) []proto.Op {
+	var creates []proto.Op
+	for ; dir != "/"; dir = proto.Parent(dir) {
+		create := proto.Op{Kind: proto.Create, Path: dir, ACL: openACL}
 		if strings.Count(dir, "/") > 1 {
 			create.Flags = zk.FlagContainer
 		}

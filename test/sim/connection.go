@@ -6,7 +6,7 @@ import (
 
 	"github.com/docent-go/docent/internal/line/machine"
 	"github.com/docent-go/docent/internal/liveness"
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/proto"
 	"github.com/docent-go/docent/internal/zkmodel"
 )
 
@@ -80,7 +80,7 @@ func (c *connection) sendForMachine(r machine.Request) {
 	w.note(s.name, "->", string(r.Purpose), pathOf(r.Call))
 	w.counts["requests"]++
 	w.judgeRequest(r)
-	c.send(request{Request: r, sender: byMachine, write: r.Call.Kind >= wire.Create}, modelRequest(r.Call))
+	c.send(request{Request: r, sender: byMachine, write: r.Call.Kind >= proto.Create}, modelRequest(r.Call))
 }
 
 func (c *connection) send(r request, message *zkmodel.Request) {
@@ -152,7 +152,7 @@ func (c *connection) Notified(event zkmodel.Event) {
 	c.deliver(func() {
 		s := c.session
 		s.world.note(s.name, "<-", event.Type.String(), event.Path)
-		s.step(func() { s.machine.Event(wire.Event(event)) })
+		s.step(func() { s.machine.Event(proto.Event(event)) })
 	})
 }
 

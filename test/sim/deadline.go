@@ -7,7 +7,7 @@ import (
 	"github.com/docent-go/docent/internal/zkmodel"
 )
 
-// deadline is the part of a session that carries out the liveness plan, as wire's keeper does.
+// deadline is the part of a session that carries out the liveness plan, as the real session's keeper does.
 type deadline struct {
 	life           liveness.Tracker
 	holds, expects int

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/docent-go/docent/internal/liveness"
-	"github.com/docent-go/docent/internal/wire"
+	realsession "github.com/docent-go/docent/internal/session"
 )
 
 // dialer is the part of a session that makes its connections.
@@ -46,7 +46,7 @@ func (s *session) redial(wasGreeted bool) {
 	}
 	var pause time.Duration
 	if s.failures > 0 && s.failures%w.servers == 0 {
-		s.step(func() { s.machine.Unreachable(wire.ErrOffline) })
+		s.step(func() { s.machine.Unreachable(realsession.ErrOffline) })
 		pause = w.about(s.Timeout() / 24)
 	}
 	s.after(pause, s.dial)

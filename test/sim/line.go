@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/docent-go/docent/internal/line/contender"
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/proto"
 	"github.com/docent-go/docent/internal/zkmodel"
 )
 
@@ -76,7 +76,7 @@ func (w *world) committed(txn *zkmodel.Txn) {
 	for i := range txn.Changes {
 		change := &txn.Changes[i]
 		w.note("servers", changeVerbs[change.Kind], change.Path)
-		dir, name := wire.Split(change.Path)
+		dir, name := proto.Split(change.Path)
 		l := w.lineAt[dir]
 		if l != nil && l.apply(txn, change, name) && !slices.Contains(changed, l) {
 			changed = append(changed, l)
@@ -156,7 +156,7 @@ func (l *line) remove(i int, txn *zkmodel.Txn) {
 
 // idIn returns the part of a node's name that tells its attempt.
 func idIn(name string) string {
-	if id, _ := wire.Protection(name); id != "" {
+	if id, _ := proto.Protection(name); id != "" {
 		return id
 	}
 	return name[:len(name)-10]

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/docent-go/docent/internal/line/machine"
-	"github.com/docent-go/docent/internal/wire"
+	realsession "github.com/docent-go/docent/internal/session"
 )
 
 // A plan is the settings of one schedule, and the source of all its later choices.
@@ -35,7 +35,7 @@ type plan struct {
 	others int
 
 	tuning     machine.Tuning
-	budget     wire.Budget
+	budget     realsession.Budget
 	maxRequest int
 
 	faults []*fault
@@ -60,7 +60,7 @@ func newPlan(seed uint64, schedule int) *plan {
 		turns:         1 + random.IntN(4),
 		others:        pick(random, 0, 0, 0, 2, 6),
 		tuning:        newTuning(random),
-		budget:        pick[wire.Budget](random, ampleBudget, ampleBudget, ampleBudget, 400, 1000),
+		budget:        pick[realsession.Budget](random, ampleBudget, ampleBudget, ampleBudget, 400, 1000),
 		maxRequest:    pick(random, 1<<20, 1<<20, 600),
 		faultCount:    pick(random, 0, 1, 2, 3, 5, 10),
 	}

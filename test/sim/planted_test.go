@@ -41,7 +41,7 @@ var bugs = []bug{
 	},
 	{
 		"a downgrade does not write to the old node first", "line/machine/downgrade.go",
-		"ops := []wire.Op{{Kind: wire.Set, Path: t.path(t.nodes[0]), Version: wire.AnyVersion}}", "var ops []wire.Op", "exclusion|order",
+		"ops := []proto.Op{{Kind: proto.Set, Path: t.path(t.nodes[0]), Version: proto.AnyVersion}}", "var ops []proto.Op", "exclusion|order",
 	},
 	{
 		"only a writer looks for a downgraded reader", "line/machine/admit.go",
@@ -73,7 +73,7 @@ var bugs = []bug{
 	},
 	{
 		"only a ticket's first node needs room", "line/machine/claim.go",
-		"wire.EphemeralSize(t.creates...)", "wire.EphemeralSize(t.creates[0])", "budget",
+		"session.EphemeralSize(t.creates...)", "session.EphemeralSize(t.creates[0])", "budget",
 	},
 	{
 		"an unanswered create is taken as lost", "line/machine/create.go",

@@ -7,7 +7,8 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/docent-go/docent/internal/line/machine"
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/proto"
+	realsession "github.com/docent-go/docent/internal/session"
 	"github.com/docent-go/docent/lease"
 )
 
@@ -144,7 +145,7 @@ func (w *world) judgeRequest(r machine.Request) {
 	if r.Purpose != machine.CreateNodes {
 		return
 	}
-	_, name := wire.Split(pathOf(r.Call))
+	_, name := proto.Split(pathOf(r.Call))
 	a := w.attempts[idIn(name)]
 	a.createSent = true
 	i := slices.Index(a.session.attempts, a)
@@ -166,7 +167,7 @@ func (a *attempt) hasCause(err error) bool {
 	l := a.line
 	w := l.world
 	switch {
-	case errors.Is(err, wire.ErrSessionLost):
+	case errors.Is(err, realsession.ErrSessionLost):
 		return a.session.cause != nil
 	case errors.Is(err, machine.ErrNodeDeleted), errors.Is(err, zk.ErrNoNode):
 		// A downgrade that lands late takes the write node away too.
@@ -179,7 +180,7 @@ func (a *attempt) hasCause(err error) bool {
 		return l.lock.mixed() && a.contended
 	case errors.Is(err, machine.ErrGated):
 		return w.others > 0 && a.contended
-	case errors.Is(err, wire.ErrEphemeralLimit):
+	case errors.Is(err, realsession.ErrEphemeralLimit):
 		return w.budget != ampleBudget
 	case errors.Is(err, zk.ErrNoAuth):
 		return slices.ContainsFunc(w.lines, func(l *line) bool { return l.rightsWithdrawn })

@@ -8,17 +8,17 @@ import (
 
 	"github.com/docent-go/docent/internal/line/machine"
 	"github.com/docent-go/docent/internal/liveness"
-	"github.com/docent-go/docent/internal/wire"
+	realsession "github.com/docent-go/docent/internal/session"
 	"github.com/docent-go/docent/internal/zkmodel"
 )
 
 var (
-	errExpired     = fmt.Errorf("%w: ZooKeeper expired it", wire.ErrSessionLost)
-	errUnconfirmed = fmt.Errorf("%w: ZooKeeper did not confirm it in time", wire.ErrSessionLost)
+	errExpired     = fmt.Errorf("%w: ZooKeeper expired it", realsession.ErrSessionLost)
+	errUnconfirmed = fmt.Errorf("%w: ZooKeeper did not confirm it in time", realsession.ErrSessionLost)
 )
 
 // A session drives a real line machine and a real liveness tracker. It stands in for
-// wire.Session and the line's engine, which are made of goroutines and sockets.
+// realsession.Session and the line's engine, which are made of goroutines and sockets.
 type session struct {
 	*client
 	machine *machine.Machine
@@ -98,7 +98,7 @@ func (s *session) step(input func()) {
 			return
 		}
 		for _, request := range out.Requests {
-			s.machine.Reply(request, &wire.Reply{Err: wire.ErrOffline})
+			s.machine.Reply(request, &realsession.Reply{Err: realsession.ErrOffline})
 		}
 	}
 }
@@ -150,7 +150,9 @@ func (s *session) down(unanswered []request, why string) {
 	for _, r := range unanswered {
 		s.unsynced = s.unsynced || r.write
 		if r.sender == byMachine {
-			s.step(func() { s.machine.Reply(r.Request, &wire.Reply{Err: wire.ErrInterrupted, Unanswered: true}) })
+			s.step(func() {
+				s.machine.Reply(r.Request, &realsession.Reply{Err: realsession.ErrInterrupted, Unanswered: true})
+			})
 		}
 	}
 	s.replan()
@@ -191,7 +193,7 @@ func (s *session) stop() {
 
 // vanish ends the session's part in a process that has crashed.
 func (s *session) vanish() {
-	s.cause = wire.ErrClosed
+	s.cause = realsession.ErrClosed
 	for _, a := range slices.Clone(s.attempts) {
 		a.setState(left)
 	}

@@ -6,15 +6,16 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/proto"
+	realsession "github.com/docent-go/docent/internal/session"
 	"github.com/docent-go/docent/internal/zkmodel"
 )
 
-// The line speaks in wire's types and the ensemble in its own. In production, frames stand between the two.
+// The line speaks in the session's types and the ensemble in its own. In production, frames stand between the two.
 
-var opcodes = map[wire.Kind]zkmodel.Op{
-	wire.Get: zkmodel.OpGetData, wire.Exists: zkmodel.OpExists, wire.Children: zkmodel.OpGetChildren2,
-	wire.Create: zkmodel.OpCreate, wire.Set: zkmodel.OpSetData, wire.Delete: zkmodel.OpDelete, wire.Multi: zkmodel.OpMulti,
+var opcodes = map[proto.Kind]zkmodel.Op{
+	proto.Get: zkmodel.OpGetData, proto.Exists: zkmodel.OpExists, proto.Children: zkmodel.OpGetChildren2,
+	proto.Create: zkmodel.OpCreate, proto.Set: zkmodel.OpSetData, proto.Delete: zkmodel.OpDelete, proto.Multi: zkmodel.OpMulti,
 }
 
 var errorsByCode = map[zkmodel.Code]error{
@@ -22,7 +23,7 @@ var errorsByCode = map[zkmodel.Code]error{
 	zkmodel.BadVersion: zk.ErrBadVersion, zkmodel.NodeExists: zk.ErrNodeExists,
 }
 
-func modelRequest(call *wire.Call) *zkmodel.Request {
+func modelRequest(call *realsession.Call) *zkmodel.Request {
 	r := modelOp(&call.Op)
 	r.Watch = call.Watch
 	for i := range call.Ops {
@@ -31,7 +32,7 @@ func modelRequest(call *wire.Call) *zkmodel.Request {
 	return &r
 }
 
-func modelOp(op *wire.Op) zkmodel.Request {
+func modelOp(op *proto.Op) zkmodel.Request {
 	r := zkmodel.Request{Op: opcodes[op.Kind], Path: op.Path, Data: op.Data, ACL: op.ACL, Flags: op.Flags, Version: op.Version}
 	if op.Flags == zk.FlagContainer {
 		r.Op = zkmodel.OpCreateContainer
@@ -49,12 +50,12 @@ func codeOf(reply *zkmodel.Reply) zkmodel.Code {
 	return reply.Code
 }
 
-func wireReply(reply *zkmodel.Reply) *wire.Reply {
+func wireReply(reply *zkmodel.Reply) *realsession.Reply {
 	err, known := errorsByCode[codeOf(reply)]
 	if !known {
 		panic(fmt.Sprintf("the line has caused the error code %d", codeOf(reply)))
 	}
-	r := &wire.Reply{Err: err, Zxid: reply.Zxid}
+	r := &realsession.Reply{Err: err, Zxid: reply.Zxid}
 	if err != nil {
 		return r
 	}
@@ -69,14 +70,14 @@ func wireReply(reply *zkmodel.Reply) *wire.Reply {
 }
 
 // pathOf returns the path of a call's first operation.
-func pathOf(call *wire.Call) string {
+func pathOf(call *realsession.Call) string {
 	if len(call.Ops) > 0 {
 		return call.Ops[0].Path
 	}
 	return call.Path
 }
 
-func describe(r *wire.Reply) string {
+func describe(r *realsession.Reply) string {
 	switch {
 	case r.Err != nil:
 		return r.Err.Error()

@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/proto"
 )
 
 const (
@@ -129,7 +129,7 @@ func Parse(name string) (Contender, bool) {
 			c.Number = -c.Number
 		}
 	}
-	prefix, docent := wire.Protection(stem)
+	prefix, docent := proto.Protection(stem)
 	if docent {
 		c.ID = prefix
 	}

@@ -4,7 +4,8 @@ import (
 	"math"
 
 	"github.com/docent-go/docent/internal/line/contender"
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/proto"
+	"github.com/docent-go/docent/internal/session"
 )
 
 // A semaphore's later waiters each watch an earlier one. Nothing happens to that one's node
@@ -47,8 +48,8 @@ func (t *Ticket) announce() {
 		return
 	}
 	t.announcement = announcementInFlight
-	write := wire.Op{Kind: wire.Set, Path: t.path(t.nodes[0]), Data: t.claim.Data, Version: 0}
-	t.machine().send(Announce, wire.Atomic(write), func(r *wire.Reply) {
+	write := proto.Op{Kind: proto.Set, Path: t.path(t.nodes[0]), Data: t.claim.Data, Version: 0}
+	t.machine().send(Announce, session.Atomic(write), func(r *session.Reply) {
 		t.announcement = noAnnouncement
 		if interrupted(r) {
 			t.announcement = announcementOwed

@@ -3,7 +3,8 @@ package machine
 import (
 	"time"
 
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/proto"
+	"github.com/docent-go/docent/internal/session"
 )
 
 // A server spends far more on a request than on one more operation in it. So once a few
@@ -57,11 +58,11 @@ func (m *Machine) sendBatch() {
 	b.due = false
 	m.timers.stop(&b.delay)
 
-	var ops []wire.Op
+	var ops []proto.Op
 	for _, t := range tickets {
 		ops = append(ops, t.deleteOps()...)
 	}
-	call := wire.Atomic(ops...)
+	call := session.Atomic(ops...)
 	if !m.online || call.CheckSize(m.config.MaxRequest) != nil {
 		for _, t := range tickets {
 			t.deleteAlone()
@@ -69,7 +70,7 @@ func (m *Machine) sendBatch() {
 		return
 	}
 	b.inFlight++
-	m.send(DeleteNodes, call, func(r *wire.Reply) {
+	m.send(DeleteNodes, call, func(r *session.Reply) {
 		b.answered()
 		for _, t := range tickets {
 			t.deletedInBatch(r)
@@ -77,7 +78,7 @@ func (m *Machine) sendBatch() {
 	})
 }
 
-func (t *Ticket) deletedInBatch(r *wire.Reply) {
+func (t *Ticket) deletedInBatch(r *session.Reply) {
 	if r.Err != nil {
 		t.removal.mayHaveLanded = t.removal.mayHaveLanded || r.Unanswered
 		t.deleteAlone()

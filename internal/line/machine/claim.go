@@ -6,7 +6,8 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/docent-go/docent/internal/line/contender"
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/proto"
+	"github.com/docent-go/docent/internal/session"
 	"github.com/docent-go/docent/lease"
 )
 
@@ -40,7 +41,7 @@ type Owner interface {
 	// ACL returns the ACL for a new node.
 	ACL(path string) []zk.ACL
 	// Directories returns the creates of the line's directory and its ancestors, topmost first.
-	Directories() []wire.Op
+	Directories() []proto.Op
 	// SharedLimit returns the limit of a Permit that has no fixed one. If the limit may be out of
 	// date it reports false. [Machine.LimitChanged] must follow that, and every change.
 	SharedLimit() (limit int, current bool)
@@ -58,7 +59,7 @@ var (
 // LostPlace reports whether err ends a wait only because its place in line has gone, so that
 // the caller should join again.
 func LostPlace(err error) bool {
-	return errors.Is(err, wire.ErrSessionLost) || errors.Is(err, ErrNodeDeleted) || errors.Is(err, ErrExhausted)
+	return errors.Is(err, session.ErrSessionLost) || errors.Is(err, ErrNodeDeleted) || errors.Is(err, ErrExhausted)
 }
 
 // Join starts an acquisition. Unless it fails at once, Granted or Refused follows.
@@ -77,7 +78,7 @@ func (m *Machine) Join(claim Claim, owner Owner) (*Ticket, error) {
 	if err := t.planCreates(); err != nil {
 		return nil, err
 	}
-	t.size = wire.EphemeralSize(t.creates...)
+	t.size = session.EphemeralSize(t.creates...)
 	if err := t.reserveOrQueue(); err != nil {
 		return nil, err
 	}

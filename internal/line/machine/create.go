@@ -8,7 +8,8 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/docent-go/docent/internal/line/contender"
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/proto"
+	"github.com/docent-go/docent/internal/session"
 )
 
 // MaxPermits is the most that a claim may ask for. It spares us building a request that is sure to be too large.
@@ -17,29 +18,29 @@ const MaxPermits = 1 << 16
 // planCreates gives the ticket a new id and works out its creates. It refuses them if they would not fit in a request.
 func (t *Ticket) planCreates() error {
 	if t.claim.Permits > MaxPermits {
-		return fmt.Errorf("%w: each of %d permits is a node", wire.ErrTooLarge, t.claim.Permits)
+		return fmt.Errorf("%w: each of %d permits is a node", session.ErrTooLarge, t.claim.Permits)
 	}
 	m := t.machine()
 	t.id = m.config.NewID()
 	first := t.createOp(contender.Stem(t.id, t.kind, t.claim.Limit), zk.FlagEphemeralSequential)
-	t.creates = slices.Repeat([]wire.Op{first}, max(t.claim.Permits, 1))
+	t.creates = slices.Repeat([]proto.Op{first}, max(t.claim.Permits, 1))
 	if t.claim.Kazoo {
 		twin := t.createOp(contender.Stem(t.id, t.kind.Twin(), t.claim.Limit), zk.FlagEphemeralSequential)
 		t.creates = append(t.creates, twin)
 	}
-	return wire.Atomic(t.creates...).CheckSize(m.config.MaxRequest)
+	return session.Atomic(t.creates...).CheckSize(m.config.MaxRequest)
 }
 
-func (t *Ticket) createOp(name string, flags int32) wire.Op {
+func (t *Ticket) createOp(name string, flags int32) proto.Op {
 	path := t.path(name)
-	return wire.Op{Kind: wire.Create, Path: path, Data: t.claim.Data, ACL: t.owner.ACL(path), Flags: flags}
+	return proto.Op{Kind: proto.Create, Path: path, Data: t.claim.Data, ACL: t.owner.ACL(path), Flags: flags}
 }
 
 // create sends the ticket's creates as one transaction. No other ticket shares it, since its
 // zxid is the ticket's token.
 func (t *Ticket) create() {
 	directory := t.createDirectory()
-	t.machine().send(CreateNodes, wire.Atomic(t.creates...), func(r *wire.Reply) {
+	t.machine().send(CreateNodes, session.Atomic(t.creates...), func(r *session.Reply) {
 		t.created(r, directory)
 		t.changed()
 	})
@@ -49,7 +50,7 @@ func (t *Ticket) create() {
 }
 
 // created records the reply to the ticket's creates. directory is nil unless the directory's went before them.
-func (t *Ticket) created(r *wire.Reply, directory *directoryAttempt) {
+func (t *Ticket) created(r *session.Reply, directory *directoryAttempt) {
 	t.nodeState = absent
 	switch {
 	case r.Unanswered:
@@ -70,11 +71,11 @@ func (t *Ticket) created(r *wire.Reply, directory *directoryAttempt) {
 	}
 }
 
-func createdNames(r *wire.Reply) []string {
+func createdNames(r *session.Reply) []string {
 	outcomes := r.Outcomes()
 	names := make([]string, len(outcomes))
 	for i, outcome := range outcomes {
-		_, names[i] = wire.Split(outcome.String)
+		_, names[i] = proto.Split(outcome.String)
 	}
 	return names
 }

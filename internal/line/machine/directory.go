@@ -1,6 +1,9 @@
 package machine
 
-import "github.com/docent-go/docent/internal/wire"
+import (
+	"github.com/docent-go/docent/internal/proto"
+	"github.com/docent-go/docent/internal/session"
+)
 
 // A directoryAttempt is the creates of a directory and its ancestors, sent right before a ticket's own.
 type directoryAttempt struct {
@@ -14,7 +17,7 @@ func (t *Ticket) createDirectory() *directoryAttempt {
 	m := t.machine()
 	dir := t.view.dir
 	// With a lock for each key, one directory after another is missing under the same parent.
-	likely := m.uses(GuessDirectory) && m.parentOfLastNewDir == wire.Parent(dir) && t.view.tickets.len == 1
+	likely := m.uses(GuessDirectory) && m.parentOfLastNewDir == proto.Parent(dir) && t.view.tickets.len == 1
 	if !t.needsDirectory && !likely {
 		return nil
 	}
@@ -26,9 +29,9 @@ func (t *Ticket) createDirectory() *directoryAttempt {
 	attempt := &directoryAttempt{}
 	for _, create := range creates {
 		path := create.Path
-		m.sendRequest(Request{Call: wire.Atomic(create), Purpose: CreateDirectory, Owner: t.owner, handle: func(r *wire.Reply) {
+		m.sendRequest(Request{Call: session.Atomic(create), Purpose: CreateDirectory, Owner: t.owner, handle: func(r *session.Reply) {
 			if !guess { // After a guess that fails, the next attempt finds the cause.
-				attempt.err = wire.DirectoryError(attempt.err, path, r.Err)
+				attempt.err = session.DirectoryError(attempt.err, path, r.Err)
 			}
 			if path == dir {
 				m.noteDirectory(dir, r.Err == nil)
@@ -48,7 +51,7 @@ func (v *view) noteMissingDirectory() {
 
 // noteDirectory records whether a lock's directory was new.
 func (m *Machine) noteDirectory(dir string, wasNew bool) {
-	parent := wire.Parent(dir)
+	parent := proto.Parent(dir)
 	if wasNew {
 		m.parentOfLastNewDir = parent
 	} else if m.parentOfLastNewDir == parent {

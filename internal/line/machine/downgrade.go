@@ -6,7 +6,8 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/docent-go/docent/internal/line/contender"
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/proto"
+	"github.com/docent-go/docent/internal/session"
 	"github.com/docent-go/docent/lease"
 )
 
@@ -38,17 +39,17 @@ func (t *Ticket) readNodes() []string {
 	return names
 }
 
-func (t *Ticket) swapCall() *wire.Call {
-	ops := []wire.Op{{Kind: wire.Set, Path: t.path(t.nodes[0]), Version: wire.AnyVersion}}
+func (t *Ticket) swapCall() *session.Call {
+	ops := []proto.Op{{Kind: proto.Set, Path: t.path(t.nodes[0]), Version: proto.AnyVersion}}
 	for _, name := range t.readNodes() {
 		ops = append(ops, t.createOp(name, zk.FlagEphemeral))
 	}
-	return wire.Atomic(append(ops, t.deleteOps()...)...)
+	return session.Atomic(append(ops, t.deleteOps()...)...)
 }
 
 func (t *Ticket) swap() {
 	t.nodeState = swapping
-	t.machine().send(SwapNodes, t.swapCall(), func(r *wire.Reply) {
+	t.machine().send(SwapNodes, t.swapCall(), func(r *session.Reply) {
 		t.nodeState = present
 		switch {
 		case r.Unanswered:

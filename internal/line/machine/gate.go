@@ -4,7 +4,8 @@ import (
 	"slices"
 
 	"github.com/docent-go/docent/internal/line/contender"
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/proto"
+	"github.com/docent-go/docent/internal/session"
 )
 
 // Curator's waiters for permits queue on a mutex, the gate. Its holder makes its permits, and
@@ -39,7 +40,7 @@ func (v *view) listGate() {
 	if len(askers) == 0 {
 		return
 	}
-	v.machine.send(ListGate, read(wire.Children, askers[0].claim.Gate), func(r *wire.Reply) {
+	v.machine.send(ListGate, read(proto.Children, askers[0].claim.Gate), func(r *session.Reply) {
 		occupied := slices.ContainsFunc(r.Children, func(name string) bool {
 			c, ok := contender.Parse(name)
 			return ok && !c.Docent()
@@ -50,12 +51,12 @@ func (v *view) listGate() {
 	})
 }
 
-func (t *Ticket) gateListed(r *wire.Reply, occupied bool) {
+func (t *Ticket) gateListed(r *session.Reply, occupied bool) {
 	switch {
 	case t.phase != waiting:
 	case interrupted(r):
 		t.gate = gateUnasked
-	case wire.IgnoreMissing(r.Err) != nil:
+	case session.IgnoreMissing(r.Err) != nil:
 		t.fail(r.Err)
 	case occupied:
 		t.gate = gateOccupied

@@ -11,7 +11,8 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/docent-go/docent/internal/line/contender"
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/proto"
+	"github.com/docent-go/docent/internal/session"
 )
 
 // refusalPause is how long to wait before repeating a request that the server refused and that
@@ -74,9 +75,9 @@ func (v *view) sendListing(watch bool) {
 	}
 	v.listings.inFlight++
 	v.listings.createsSince = 0
-	call := read(wire.Children, v.dir)
+	call := read(proto.Children, v.dir)
 	call.Watch = watch
-	v.machine.send(ListLine, call, func(r *wire.Reply) {
+	v.machine.send(ListLine, call, func(r *session.Reply) {
 		v.listings.inFlight--
 		switch {
 		case interrupted(r):

@@ -6,12 +6,13 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/proto"
+	"github.com/docent-go/docent/internal/session"
 	"github.com/docent-go/docent/lease"
 )
 
 // A Session has the two things that a machine shares with the rest of its client: the
-// deadline, and the budget for ephemeral nodes. [wire.Session] documents the methods.
+// deadline, and the budget for ephemeral nodes. [session.Session] documents the methods.
 type Session interface {
 	Timeout() time.Duration
 
@@ -26,7 +27,7 @@ type Session interface {
 // Config is what a machine needs from outside.
 type Config struct {
 	Session Session
-	Budget  wire.Budget
+	Budget  session.Budget
 	// MaxRequest is the size of the largest request that the servers accept.
 	MaxRequest int
 	// NewID returns a protection prefix that has never been used.
@@ -107,7 +108,7 @@ func (m *Machine) actOnce() bool {
 }
 
 // Reply records the outcome of a request from an Output, also one that could not be sent.
-func (m *Machine) Reply(request Request, reply *wire.Reply) {
+func (m *Machine) Reply(request Request, reply *session.Reply) {
 	if m.ended != nil {
 		return
 	}
@@ -122,12 +123,12 @@ func (m *Machine) Reply(request Request, reply *wire.Reply) {
 
 // interrupted reports whether a request failed with its connection or session. Nothing can
 // be done about that until Connected or End.
-func interrupted(r *wire.Reply) bool {
-	return errors.Is(r.Err, lease.ErrUnavailable) || errors.Is(r.Err, wire.ErrClosed)
+func interrupted(r *session.Reply) bool {
+	return errors.Is(r.Err, lease.ErrUnavailable) || errors.Is(r.Err, session.ErrClosed)
 }
 
 // Event records a watch event, whoever in the session set the watch.
-func (m *Machine) Event(event wire.Event) {
+func (m *Machine) Event(event proto.Event) {
 	m.rivalEvent(event)
 	if event.Type != zk.EventNodeDataChanged {
 		if v := m.views[event.Path]; v != nil {
@@ -135,7 +136,7 @@ func (m *Machine) Event(event wire.Event) {
 		}
 	}
 	if event.Type != zk.EventNodeChildrenChanged {
-		dir, name := wire.Split(event.Path)
+		dir, name := proto.Split(event.Path)
 		if v := m.views[dir]; v != nil {
 			v.childChanged(name, event.Type == zk.EventNodeDeleted)
 		}

@@ -2,7 +2,8 @@ package machine
 
 import (
 	"github.com/docent-go/docent/internal/line/contender"
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/proto"
+	"github.com/docent-go/docent/internal/session"
 )
 
 // A write that a listing showed to be lost can still land later. It may be stuck between a
@@ -81,7 +82,7 @@ func (s *orphanScan) countListing() {
 func (v *view) deleteOrphans() {
 	for _, name := range v.orphans.found {
 		// The next scan shows whether the delete has to be repeated. After a broken connection that need not wait.
-		v.machine.send(DeleteOrphan, wire.Atomic(deleteOp(wire.Join(v.dir, name))), func(r *wire.Reply) {
+		v.machine.send(DeleteOrphan, session.Atomic(deleteOp(proto.Join(v.dir, name))), func(r *session.Reply) {
 			if interrupted(r) {
 				v.scanNow()
 			}

@@ -3,7 +3,8 @@ package machine
 import (
 	"time"
 
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/proto"
+	"github.com/docent-go/docent/internal/session"
 )
 
 // An Output is what a driver has to do after a step, in the order of its fields.
@@ -50,12 +51,12 @@ const (
 
 // A Request is to be sent once, and passed to [Machine.Reply] with its outcome.
 type Request struct {
-	Call    *wire.Call
+	Call    *session.Call
 	Purpose Purpose
 	// Owner is set for CreateDirectory. It is that of the ticket which needs the directory.
 	Owner Owner
 
-	handle func(*wire.Reply)
+	handle func(*session.Reply)
 	paced  bool
 }
 
@@ -111,7 +112,7 @@ func (t *Ticket) notify(n Notice) {
 }
 
 // send adds a request to the output. The machine must be online.
-func (m *Machine) send(purpose Purpose, call *wire.Call, handle func(*wire.Reply)) {
+func (m *Machine) send(purpose Purpose, call *session.Call, handle func(*session.Reply)) {
 	m.sendRequest(Request{Call: call, Purpose: purpose, handle: handle})
 }
 
@@ -121,14 +122,14 @@ func (m *Machine) sendRequest(request Request) {
 }
 
 // A sender is send or sendPaced.
-type sender func(Purpose, *wire.Call, func(*wire.Reply))
+type sender func(Purpose, *session.Call, func(*session.Reply))
 
 // all sends calls in order, and passes their replies to handle once all have come.
-func (send sender) all(purpose Purpose, calls []*wire.Call, handle func([]*wire.Reply)) {
-	replies := make([]*wire.Reply, len(calls))
+func (send sender) all(purpose Purpose, calls []*session.Call, handle func([]*session.Reply)) {
+	replies := make([]*session.Reply, len(calls))
 	pending := len(calls)
 	for i, call := range calls {
-		send(purpose, call, func(r *wire.Reply) {
+		send(purpose, call, func(r *session.Reply) {
 			replies[i] = r
 			pending--
 			if pending == 0 {
@@ -139,11 +140,11 @@ func (send sender) all(purpose Purpose, calls []*wire.Call, handle func([]*wire.
 }
 
 // read returns a call that reads path.
-func read(kind wire.Kind, path string) *wire.Call {
-	return &wire.Call{Op: wire.Op{Kind: kind, Path: path}}
+func read(kind proto.Kind, path string) *session.Call {
+	return &session.Call{Op: proto.Op{Kind: kind, Path: path}}
 }
 
 // readAndWatch returns a call that reads path and leaves a watch on it.
-func readAndWatch(kind wire.Kind, path string) *wire.Call {
-	return &wire.Call{Op: wire.Op{Kind: kind, Path: path}, Watch: true}
+func readAndWatch(kind proto.Kind, path string) *session.Call {
+	return &session.Call{Op: proto.Op{Kind: kind, Path: path}, Watch: true}
 }

@@ -6,7 +6,8 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/proto"
+	"github.com/docent-go/docent/internal/session"
 	"github.com/docent-go/docent/lease"
 )
 
@@ -64,27 +65,27 @@ func (t *Ticket) sendDeletes() {
 		t.deleteNodeByNode()
 	default:
 		m.deletes.inFlight++
-		m.send(DeleteNodes, wire.Atomic(t.deleteOps()...), func(r *wire.Reply) {
+		m.send(DeleteNodes, session.Atomic(t.deleteOps()...), func(r *session.Reply) {
 			m.deletes.answered()
 			t.deletedTogether(r)
 		})
 	}
 }
 
-func (t *Ticket) deleteOps() []wire.Op {
-	ops := make([]wire.Op, len(t.nodes))
+func (t *Ticket) deleteOps() []proto.Op {
+	ops := make([]proto.Op, len(t.nodes))
 	for i, node := range t.nodes {
 		ops[i] = deleteOp(t.path(node))
 	}
 	return ops
 }
 
-func deleteOp(path string) wire.Op {
-	return wire.Op{Kind: wire.Delete, Path: path, Version: wire.AnyVersion}
+func deleteOp(path string) proto.Op {
+	return proto.Op{Kind: proto.Delete, Path: path, Version: proto.AnyVersion}
 }
 
 // deletedTogether records the reply to the delete of all the ticket's nodes.
-func (t *Ticket) deletedTogether(r *wire.Reply) {
+func (t *Ticket) deletedTogether(r *session.Reply) {
 	if len(t.nodes) == 1 || r.Err == nil || interrupted(r) {
 		t.nodeState = present
 		if t.deleted(r) {
@@ -101,11 +102,11 @@ func (t *Ticket) deletedTogether(r *wire.Reply) {
 }
 
 func (t *Ticket) deleteNodeByNode() {
-	var calls []*wire.Call
+	var calls []*session.Call
 	for _, op := range t.deleteOps() {
-		calls = append(calls, wire.Atomic(op))
+		calls = append(calls, session.Atomic(op))
 	}
-	sender(t.machine().send).all(DeleteNodes, calls, func(replies []*wire.Reply) {
+	sender(t.machine().send).all(DeleteNodes, calls, func(replies []*session.Reply) {
 		t.nodeState = present
 		var remaining []string
 		for i, r := range replies {
@@ -122,7 +123,7 @@ func (t *Ticket) deleteNodeByNode() {
 }
 
 // deleted records the reply to a delete, and reports whether what it was for is gone.
-func (t *Ticket) deleted(r *wire.Reply) bool {
+func (t *Ticket) deleted(r *session.Reply) bool {
 	t.reportIfMissing(r)
 	switch {
 	case r.Err == nil, errors.Is(r.Err, zk.ErrNoNode):
@@ -137,7 +138,7 @@ func (t *Ticket) deleted(r *wire.Reply) bool {
 }
 
 // reportIfMissing tells a caller who releases that the lease had been lost, if someone else has deleted its node.
-func (t *Ticket) reportIfMissing(r *wire.Reply) {
+func (t *Ticket) reportIfMissing(r *session.Reply) {
 	if errors.Is(r.Err, zk.ErrNoNode) && !t.removal.mayHaveLanded {
 		t.reportRemoval(fmt.Errorf("%w: %w", lease.ErrLost, ErrNodeDeleted))
 	}

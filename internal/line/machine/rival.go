@@ -7,7 +7,8 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/docent-go/docent/internal/line/contender"
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/proto"
+	"github.com/docent-go/docent/internal/session"
 	"github.com/docent-go/docent/lease"
 )
 
@@ -73,8 +74,8 @@ func (v *view) lookForLocks() {
 	if !v.semaphore || !v.mayHaveLocks() || !m.uses(RememberNoLocks) {
 		return
 	}
-	path := wire.Parent(v.dir)
-	m.send(FindRivals, readAndWatch(wire.Children, path), func(r *wire.Reply) {
+	path := proto.Parent(v.dir)
+	m.send(FindRivals, readAndWatch(proto.Children, path), func(r *session.Reply) {
 		// A semaphore needs no rights at its path, only below it.
 		v.pathUnreadable = errors.Is(r.Err, zk.ErrNoAuth)
 		if r.Err != nil || len(rivalsOf(contender.Permit, r.Children)) > 0 {
@@ -89,7 +90,7 @@ func (v *view) lookForLocks() {
 
 // mayHaveLocks reports whether there may be a lock at the path above a semaphore's view.
 func (v *view) mayHaveLocks() bool {
-	_, free := v.machine.rivals.lockFree[wire.Parent(v.dir)]
+	_, free := v.machine.rivals.lockFree[proto.Parent(v.dir)]
 	return !free && !v.pathUnreadable
 }
 
@@ -101,7 +102,7 @@ func rivalsOf(ours contender.Kind, children []string) []contender.Contender {
 }
 
 // rivalEvent records what a watch event says about rivals.
-func (m *Machine) rivalEvent(event wire.Event) {
+func (m *Machine) rivalEvent(event proto.Event) {
 	if event.Type != zk.EventNodeDataChanged {
 		delete(m.rivals.lockFree, event.Path)
 		if len(m.rivals.lockFree) == 0 {
@@ -150,14 +151,14 @@ func (t *Ticket) endRivalCheck() {
 
 func (t *Ticket) rivalDir() string {
 	if t.kind == contender.Permit {
-		return wire.Parent(t.view.dir)
+		return proto.Parent(t.view.dir)
 	}
-	return wire.Join(t.view.dir, contender.PermitsDir)
+	return proto.Join(t.view.dir, contender.PermitsDir)
 }
 
 // oldestRival returns the path of the first rival that the ticket's check has found.
 func (t *Ticket) oldestRival() string {
-	return wire.Join(t.rivalDir(), t.compatibility.rivalCheck.oldest.Name)
+	return proto.Join(t.rivalDir(), t.compatibility.rivalCheck.oldest.Name)
 }
 
 // checkForRivals sends the requests of the check's next step, if there is one.
@@ -166,15 +167,15 @@ func (t *Ticket) checkForRivals() {
 	switch {
 	case c == nil || c.asked:
 	case c.step == listBothLines:
-		t.askAboutRivals(t.listedBothLines, read(wire.Children, t.rivalDir()), read(wire.Children, t.view.dir))
+		t.askAboutRivals(t.listedBothLines, read(proto.Children, t.rivalDir()), read(proto.Children, t.view.dir))
 	case c.step == compareAges:
-		rival := read(wire.Exists, t.oldestRival())
+		rival := read(proto.Exists, t.oldestRival())
 		rival.Watch = c.watcherLink.inList()
-		t.askAboutRivals(t.comparedAges, rival, read(wire.Exists, t.path(c.first.Name)), read(wire.Exists, t.path(t.nodes[0])))
+		t.askAboutRivals(t.comparedAges, rival, read(proto.Exists, t.path(c.first.Name)), read(proto.Exists, t.path(t.nodes[0])))
 	}
 }
 
-func (t *Ticket) askAboutRivals(handle func(*rivalCheck, []*wire.Reply), calls ...*wire.Call) {
+func (t *Ticket) askAboutRivals(handle func(*rivalCheck, []*session.Reply), calls ...*session.Call) {
 	c := t.compatibility.rivalCheck
 	c.asked = true
 	attempt := c.attempt
@@ -182,7 +183,7 @@ func (t *Ticket) askAboutRivals(handle func(*rivalCheck, []*wire.Reply), calls .
 	if calls[0].Watch {
 		send = t.machine().sendPaced
 	}
-	send.all(FindRivals, calls, func(replies []*wire.Reply) {
+	send.all(FindRivals, calls, func(replies []*session.Reply) {
 		switch {
 		case t.compatibility.rivalCheck != c || c.attempt != attempt:
 			return
@@ -195,14 +196,14 @@ func (t *Ticket) askAboutRivals(handle func(*rivalCheck, []*wire.Reply), calls .
 	})
 }
 
-func (t *Ticket) listedBothLines(c *rivalCheck, replies []*wire.Reply) {
+func (t *Ticket) listedBothLines(c *rivalCheck, replies []*session.Reply) {
 	theirs := replies[0]
 	ours := replies[1]
 	if errors.Is(theirs.Err, zk.ErrNoNode) || errors.Is(theirs.Err, zk.ErrNoAuth) {
 		t.endRivalCheck()
 		return
 	}
-	if err := errors.Join(theirs.Err, wire.IgnoreMissing(ours.Err)); err != nil {
+	if err := errors.Join(theirs.Err, session.IgnoreMissing(ours.Err)); err != nil {
 		t.fail(err)
 		return
 	}
@@ -227,7 +228,7 @@ func (t *Ticket) listedBothLines(c *rivalCheck, replies []*wire.Reply) {
 
 // comparedAges finds out who came first, by the zxids that created the oldest rival, the first
 // in our line, and the ticket's own node.
-func (t *Ticket) comparedAges(c *rivalCheck, replies []*wire.Reply) {
+func (t *Ticket) comparedAges(c *rivalCheck, replies []*session.Reply) {
 	rival := replies[0]
 	first := replies[1]
 	own := replies[2]
@@ -257,5 +258,5 @@ func (t *Ticket) comparedAges(c *rivalCheck, replies []*wire.Reply) {
 }
 
 func (t *Ticket) yieldTo(rival *contender.Contender) {
-	t.fail(contender.Incompatible(wire.Join(t.rivalDir(), rival.Name), rival.Kind, t.kind))
+	t.fail(contender.Incompatible(proto.Join(t.rivalDir(), rival.Name), rival.Kind, t.kind))
 }

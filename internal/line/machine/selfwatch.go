@@ -9,7 +9,8 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/docent-go/docent/internal/line/contender"
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/proto"
+	"github.com/docent-go/docent/internal/session"
 )
 
 // SelfWatchDelay is how long a ticket goes without a watch on its own nodes, so that short
@@ -65,12 +66,12 @@ func (t *Ticket) watchSelf() {
 		if t.czxid == 0 && node == t.nodes[0] { // A grant may be waiting for this one.
 			send = m.send
 		}
-		send(WatchSelf, readAndWatch(wire.Get, t.path(node)), func(r *wire.Reply) { t.readOwnNode(node, r) })
+		send(WatchSelf, readAndWatch(proto.Get, t.path(node)), func(r *session.Reply) { t.readOwnNode(node, r) })
 	}
 	w.unwatched = nil
 }
 
-func (t *Ticket) readOwnNode(node string, r *wire.Reply) {
+func (t *Ticket) readOwnNode(node string, r *session.Reply) {
 	switch {
 	case !t.needsNodes() || !slices.Contains(t.nodes, node):
 	case interrupted(r):

@@ -2,7 +2,7 @@ package machine
 
 import (
 	"github.com/docent-go/docent/internal/line/contender"
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/proto"
 )
 
 // A phase is how far an acquisition has come, as its caller sees it.
@@ -69,10 +69,10 @@ type Ticket struct {
 	kind      contender.Kind // the claim's, until a downgrade
 	limit     int            // the claim's, or the shared limit when last asked
 
-	creates []wire.Op // until they are known to have been applied
-	nodes   []string  // the names of its nodes, in order
-	number  int64     // of the first node
-	czxid   int64     // of the first node, or 0 if the reply that had it was lost
+	creates []proto.Op // until they are known to have been applied
+	nodes   []string   // the names of its nodes, in order
+	number  int64      // of the first node
+	czxid   int64      // of the first node, or 0 if the reply that had it was lost
 
 	// listed means that the ticket's place is among its view's entries. It matters only while it waits.
 	listed bool
@@ -100,7 +100,7 @@ func (t *Ticket) Size() int { return t.size }
 
 func (t *Ticket) machine() *Machine { return t.view.machine }
 
-func (t *Ticket) path(node string) string { return wire.Join(t.view.dir, node) }
+func (t *Ticket) path(node string) string { return proto.Join(t.view.dir, node) }
 
 // changed must follow every change to the ticket. It has the ticket and its view act.
 func (t *Ticket) changed() {

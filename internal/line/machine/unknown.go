@@ -5,7 +5,8 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/proto"
+	"github.com/docent-go/docent/internal/session"
 )
 
 // A lifetime says whether a node with an unfamiliar name is ephemeral. If so, it may be the
@@ -24,7 +25,7 @@ func (v *view) askLifetime(e *entry) {
 		return
 	}
 	e.lifetime = lifetimeAsked
-	v.readEntry(ReadUnknown, read(wire.Exists, wire.Join(v.dir, e.Name)), func(i int, r *wire.Reply) {
+	v.readEntry(ReadUnknown, read(proto.Exists, proto.Join(v.dir, e.Name)), func(i int, r *session.Reply) {
 		// A node that we may not read is taken for a lock, which is the safe side.
 		v.entries[i].lifetime = ephemeral
 		if errors.Is(r.Err, zk.ErrNoNode) || r.Err == nil && r.Stat.EphemeralOwner == 0 {

@@ -8,7 +8,8 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/docent-go/docent/internal/line/contender"
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/proto"
+	"github.com/docent-go/docent/internal/session"
 )
 
 // mostDirectoryWatchers bounds how many of a semaphore's waiters watch its directory. Any holder
@@ -105,7 +106,7 @@ func (v *view) watch(e *entry) {
 		return
 	}
 	e.watched = true
-	v.readEntry(WatchAhead, readAndWatch(wire.Get, wire.Join(v.dir, e.Name)), func(i int, r *wire.Reply) {
+	v.readEntry(WatchAhead, readAndWatch(proto.Get, proto.Join(v.dir, e.Name)), func(i int, r *session.Reply) {
 		e := &v.entries[i]
 		switch {
 		case r.Err == nil:
@@ -138,9 +139,9 @@ func (v *view) scheduleWatchRefresh() {
 
 // readEntry sends a read of a remote entry's first node. It passes the reply to handle, with the
 // index that the entry has by then, unless the entry or the connection has gone.
-func (v *view) readEntry(purpose Purpose, call *wire.Call, handle func(i int, r *wire.Reply)) {
-	_, name := wire.Split(call.Path)
-	v.machine.send(purpose, call, func(r *wire.Reply) {
+func (v *view) readEntry(purpose Purpose, call *session.Call, handle func(i int, r *session.Reply)) {
+	_, name := proto.Split(call.Path)
+	v.machine.send(purpose, call, func(r *session.Reply) {
 		i := v.find(name)
 		switch {
 		case i == nobody:
@@ -172,7 +173,7 @@ func (v *view) childrenChanged() {
 
 // childChanged records that a watch on one of the directory's children has fired.
 func (v *view) childChanged(name string, deleted bool) {
-	id, _ := wire.Protection(name)
+	id, _ := proto.Protection(name)
 	if t := v.ticketsByID[id]; t != nil {
 		t.ownNodeChanged(name, deleted)
 		return

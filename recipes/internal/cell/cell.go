@@ -8,7 +8,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/proto"
+	"github.com/docent-go/docent/internal/session"
 	"github.com/docent-go/docent/recipes/internal/znode"
 )
 
@@ -22,14 +23,14 @@ type State struct {
 	// Zxid is that of the write that stored Data, or 0 if none has yet.
 	Zxid int64
 	// Session is the one that saw the state.
-	Session *wire.Session
+	Session *session.Session
 
 	version int32
 	unkept  error // why a value written to the node would not stay, if that is so
 }
 
 // State interprets the reply to a Get.
-func (c *Cell) State(s *wire.Session, r *wire.Reply) (State, error) {
+func (c *Cell) State(s *session.Session, r *session.Reply) (State, error) {
 	if r.Err != nil {
 		return State{Session: s}, znode.Failure(r)
 	}
@@ -42,8 +43,8 @@ func (c *Cell) State(s *wire.Session, r *wire.Reply) (State, error) {
 
 // Load returns a state no older than any write completed before the call.
 func (c *Cell) Load(ctx context.Context) (state State, err error) {
-	err = c.Run(ctx, func(s *wire.Session) (err error) {
-		state, err = c.State(s, znode.Latest(ctx, s, wire.Get, c.Path))
+	err = c.Run(ctx, func(s *session.Session) (err error) {
+		state, err = c.State(s, znode.Latest(ctx, s, proto.Get, c.Path))
 		return err
 	})
 	return state, err

@@ -11,7 +11,8 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/docent-go/docent/framework"
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/proto"
+	"github.com/docent-go/docent/internal/session"
 	"github.com/docent-go/docent/recipes/internal/znode"
 )
 
@@ -49,7 +50,7 @@ type writer struct {
 }
 
 type writerKey struct {
-	scope *wire.Scope
+	scope *session.Scope
 	path  string
 }
 
@@ -109,7 +110,7 @@ func (w *writer) withdraw(req *request, err error) error {
 
 func (w *writer) run(ctx context.Context) {
 	for w.busy() {
-		if err := w.cell.Run(ctx, func(s *wire.Session) error { return w.round(ctx, s) }); err != nil {
+		if err := w.cell.Run(ctx, func(s *session.Session) error { return w.round(ctx, s) }); err != nil {
 			finish(w.take(), State{}, closed(ctx, err))
 		}
 	}
@@ -152,7 +153,7 @@ func (w *writer) putBack(batch []*request) {
 
 // round reads the cell, and then applies whatever is pending by the time the reply is in.
 // It reads afresh each time, as a remembered version could be that of a node since replaced.
-func (w *writer) round(ctx context.Context, s *wire.Session) error {
+func (w *writer) round(ctx context.Context, s *session.Session) error {
 	start := time.Now()
 	before, err := w.cell.readAndKeep(ctx, s)
 	if err != nil {
@@ -170,13 +171,13 @@ func (w *writer) round(ctx context.Context, s *wire.Session) error {
 		w.conflicts++
 		znode.Pause(ctx, time.Since(start)*time.Duration(min(w.conflicts*w.conflicts, 64)))
 		return nil
-	case errors.Is(err, wire.ErrTooLarge) && len(batch) > 1:
+	case errors.Is(err, session.ErrTooLarge) && len(batch) > 1:
 		w.singly = true
 		fallthrough
-	case errors.Is(err, znode.ErrAgain) || wire.Transient(err) || errors.Is(err, wire.ErrSessionLost):
+	case errors.Is(err, znode.ErrAgain) || session.Transient(err) || errors.Is(err, session.ErrSessionLost):
 		w.putBack(batch)
 		return nil
-	case errors.Is(err, wire.ErrTooLarge):
+	case errors.Is(err, session.ErrTooLarge):
 		w.singly = false
 	}
 	w.conflicts = 0
@@ -187,7 +188,7 @@ func (w *writer) round(ctx context.Context, s *wire.Session) error {
 var errConflict = errors.New("another client wrote first")
 
 // apply runs the batch's changes one after another, and stores where they lead.
-func (c *Cell) apply(ctx context.Context, s *wire.Session, before State, batch []*request) (State, error) {
+func (c *Cell) apply(ctx context.Context, s *session.Session, before State, batch []*request) (State, error) {
 	state, changed := before, false
 	for _, req := range batch {
 		data, write, err := req.change(state)
@@ -201,7 +202,7 @@ func (c *Cell) apply(ctx context.Context, s *wire.Session, before State, batch [
 	}
 	if !changed {
 		// No write will vouch for the read, which may be older than the requests.
-		now, err := c.State(s, znode.Latest(ctx, s, wire.Get, c.Path))
+		now, err := c.State(s, znode.Latest(ctx, s, proto.Get, c.Path))
 		if err == nil && now.Zxid != before.Zxid {
 			err = znode.ErrAgain
 		}
@@ -212,13 +213,13 @@ func (c *Cell) apply(ctx context.Context, s *wire.Session, before State, batch [
 	if err != nil {
 		return state, err
 	}
-	op := wire.Op{Kind: wire.Set, Path: c.Path, Data: stored, Version: before.version}
+	op := proto.Op{Kind: proto.Set, Path: c.Path, Data: stored, Version: before.version}
 	if !before.Exists {
 		op = c.Create(c.Path, stored, zk.FlagPersistent)
 	}
 	o := c.Once(ctx, s, c.Path, op)
 	if o.Err == nil && !before.Exists {
-		c.Scope.Pool().SetOrigin(o.Zxid, wire.Lasting)
+		c.Scope.Pool().SetOrigin(o.Zxid, session.Lasting)
 	}
 	switch state.Zxid = o.Zxid; {
 	case o.Refused != 0:

@@ -8,7 +8,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/proto"
 )
 
 // Signal leaves a value in a channel of capacity 1, unless one is there.
@@ -29,7 +29,7 @@ func Name(what, text string) (string, error) {
 	if strings.Contains(name, "/") {
 		return "", fmt.Errorf("%w: the %s %q has a slash in it", zk.ErrBadArguments, what, text)
 	}
-	if _, err := wire.CleanPath("/" + name); err != nil {
+	if _, err := proto.CleanPath("/" + name); err != nil {
 		return "", fmt.Errorf("the %s %q: %w", what, text, err)
 	}
 	return name, nil

@@ -10,22 +10,23 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/docent-go/docent/framework"
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/proto"
+	"github.com/docent-go/docent/internal/session"
 )
 
 // Create returns the operation that makes a node with the recipe's ACL.
-func (r *Ref) Create(path string, data []byte, flags int32) wire.Op {
-	return wire.Op{Kind: wire.Create, Path: path, Data: data, Flags: flags, ACL: r.Scope.ACL(path, r.acl)}
+func (r *Ref) Create(path string, data []byte, flags int32) proto.Op {
+	return proto.Op{Kind: proto.Create, Path: path, Data: data, Flags: flags, ACL: r.Scope.ACL(path, r.acl)}
 }
 
 // Delete returns the operation that removes a node of any version.
-func Delete(path string) wire.Op {
-	return wire.Op{Kind: wire.Delete, Path: path, Version: wire.AnyVersion}
+func Delete(path string) proto.Op {
+	return proto.Op{Kind: proto.Delete, Path: path, Version: proto.AnyVersion}
 }
 
 // Check returns the operation that requires a node to exist.
-func Check(path string) wire.Op {
-	return wire.Op{Kind: wire.Check, Path: path, Version: wire.AnyVersion}
+func Check(path string) proto.Op {
+	return proto.Op{Kind: proto.Check, Path: path, Version: proto.AnyVersion}
 }
 
 // A Witness is an ephemeral node that only one write creates or deletes, and that
@@ -47,11 +48,11 @@ type Outcome struct {
 }
 
 // Send sends ops as one transaction, for a write that does no harm if it is repeated.
-func Send(ctx context.Context, s *wire.Session, ops ...wire.Op) Outcome {
-	return outcome(s.Do(ctx, wire.Atomic(ops...))[0])
+func Send(ctx context.Context, s *session.Session, ops ...proto.Op) Outcome {
+	return outcome(s.Do(ctx, session.Atomic(ops...))[0])
 }
 
-func outcome(r *wire.Reply) Outcome {
+func outcome(r *session.Reply) Outcome {
 	o := Outcome{Err: r.Err, Refused: -1, Zxid: r.Zxid}
 	if r.Err != nil && r.Zxid != 0 {
 		o.Refused = slices.IndexFunc(r.Outcomes(), func(step zk.MultiResponse) bool { return step.Error != nil })
@@ -62,24 +63,24 @@ func outcome(r *wire.Reply) Outcome {
 // Write sends ops as one transaction. If the reply is lost it asks the witness, for as
 // long as the session and ctx last. It never sends twice: a write that did not arrive
 // fails with a transient error, and the caller decides whether it is still wanted.
-func Write(ctx context.Context, s *wire.Session, w Witness, ops ...wire.Op) Outcome {
-	return Resolve(ctx, s, w, s.Do(ctx, wire.Atomic(ops...))[0])
+func Write(ctx context.Context, s *session.Session, w Witness, ops ...proto.Op) Outcome {
+	return Resolve(ctx, s, w, s.Do(ctx, session.Atomic(ops...))[0])
 }
 
 // Resolve is the second half of Write, for a caller who sent the transaction itself.
-func Resolve(ctx context.Context, s *wire.Session, w Witness, r *wire.Reply) Outcome {
+func Resolve(ctx context.Context, s *session.Session, w Witness, r *session.Reply) Outcome {
 	if !r.Unanswered {
 		return outcome(r)
 	}
 	err := Insist(ctx, s, func() error {
-		r = s.Ask(ctx, wire.Get, w.Path)
+		r = s.Ask(ctx, proto.Get, w.Path)
 		return Failure(r)
 	})
 	switch present := r.Err == nil && bytes.Equal(r.Data, w.Data); {
 	case err != nil:
 		return Outcome{Err: fmt.Errorf("%w: %w", framework.ErrOutcomeUnknown, err), Refused: -1}
 	case present == w.Deleted:
-		return Outcome{Err: wire.ErrInterrupted, Refused: -1}
+		return Outcome{Err: session.ErrInterrupted, Refused: -1}
 	case present:
 		return Outcome{Refused: -1, Zxid: r.Stat.Czxid}
 	}
@@ -87,13 +88,13 @@ func Resolve(ctx context.Context, s *wire.Session, w Witness, r *wire.Reply) Out
 }
 
 // Insist repeats attempt on one session, through broken connections and ErrAgain.
-func Insist(ctx context.Context, s *wire.Session, attempt func() error) error {
+func Insist(ctx context.Context, s *session.Session, attempt func() error) error {
 	for {
 		if err := s.Await(ctx); err != nil {
 			return err
 		}
 		err := attempt()
-		if again := wire.Transient(err) || errors.Is(err, ErrAgain); !again || errors.Is(err, framework.ErrOutcomeUnknown) {
+		if again := session.Transient(err) || errors.Is(err, ErrAgain); !again || errors.Is(err, framework.ErrOutcomeUnknown) {
 			return err
 		}
 	}
@@ -102,8 +103,8 @@ func Insist(ctx context.Context, s *wire.Session, attempt func() error) error {
 // Once is Write with a witness of its own, a receipt in dir, which is the last
 // operation. The receipt's removal is sent before Once returns, so the session's later
 // requests do not see it.
-func (r *Ref) Once(ctx context.Context, s *wire.Session, dir string, ops ...wire.Op) Outcome {
-	receipt := wire.Join(dir, wire.NewProtection()+"receipt")
+func (r *Ref) Once(ctx context.Context, s *session.Session, dir string, ops ...proto.Op) Outcome {
+	receipt := proto.Join(dir, proto.NewProtection()+"receipt")
 	done, err := s.AwaitReceipt(ctx, receipt)
 	if err != nil {
 		return Outcome{Err: err, Refused: -1}
@@ -119,9 +120,9 @@ func (r *Ref) Once(ctx context.Context, s *wire.Session, dir string, ops ...wire
 
 // discard deletes a receipt without waiting, and costs no goroutine unless that fails.
 // It calls done after the first attempt.
-func (r *Ref) discard(s *wire.Session, receipt string, done func()) {
-	call := wire.Atomic(Delete(receipt))
-	call.Done = func(reply *wire.Reply) {
+func (r *Ref) discard(s *session.Session, receipt string, done func()) {
+	call := session.Atomic(Delete(receipt))
+	call.Done = func(reply *session.Reply) {
 		done()
 		if Failure(reply) == nil {
 			return
@@ -131,13 +132,13 @@ func (r *Ref) discard(s *wire.Session, receipt string, done func()) {
 		})
 	}
 	if err := s.Submit(call); err != nil {
-		call.Done(&wire.Reply{Err: err})
+		call.Done(&session.Reply{Err: err})
 	}
 }
 
 // Abandon logs the failure to delete an ephemeral node, if the node outlives it.
-func (r *Ref) Abandon(s *wire.Session, node string, err error) {
-	if wire.IgnoreMissing(err) != nil && s.Err() == nil {
+func (r *Ref) Abandon(s *session.Session, node string, err error) {
+	if session.IgnoreMissing(err) != nil && s.Err() == nil {
 		r.Scope.Pool().Log().Error("a node stays until the session ends", "path", node, "error", err)
 	}
 }

@@ -14,12 +14,13 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/docent-go/docent/framework"
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/proto"
+	"github.com/docent-go/docent/internal/session"
 )
 
 // A Ref is a recipe's path. Making one does no I/O.
 type Ref struct {
-	Scope *wire.Scope
+	Scope *session.Scope
 	// Path is the server's.
 	Path string
 	// Invalid, if not nil, fails every call.
@@ -31,7 +32,7 @@ type Ref struct {
 
 // New checks path. Nodes made through the Ref get acl, or if that is empty, the client's.
 func New(c *framework.Client, path string, acl []zk.ACL) Ref {
-	r := Ref{Scope: (*wire.Scope)(c), given: path, acl: slices.Clone(acl)}
+	r := Ref{Scope: (*session.Scope)(c), given: path, acl: slices.Clone(acl)}
 	r.Path, r.Invalid = r.Scope.ResolveShared(path)
 	return r
 }
@@ -69,7 +70,7 @@ var (
 // Follow calls attempt on a connected session until it succeeds or fails for good. A
 // broken connection or a lost session leads to another attempt, unless the error says
 // that a write's outcome is unknown.
-func (r *Ref) Follow(ctx context.Context, attempt func(*wire.Session, *wire.Watcher) error) error {
+func (r *Ref) Follow(ctx context.Context, attempt func(*session.Session, *session.Watcher) error) error {
 	if r.Invalid != nil {
 		return r.Invalid
 	}
@@ -77,7 +78,7 @@ func (r *Ref) Follow(ctx context.Context, attempt func(*wire.Session, *wire.Watc
 		return err
 	}
 	var unknown error
-	err := r.Scope.Pool().Follow(ctx, func(s *wire.Session, w *wire.Watcher) error {
+	err := r.Scope.Pool().Follow(ctx, func(s *session.Session, w *session.Watcher) error {
 		err := attempt(s, w)
 		for errors.Is(err, ErrAgain) {
 			err = attempt(s, w)
@@ -85,7 +86,7 @@ func (r *Ref) Follow(ctx context.Context, attempt func(*wire.Session, *wire.Watc
 		switch {
 		case err == nil || errors.Is(err, framework.ErrOutcomeUnknown):
 			unknown = err
-			return wire.ErrStop
+			return session.ErrStop
 		case errors.Is(err, ErrWait):
 			return nil
 		}
@@ -98,8 +99,8 @@ func (r *Ref) Follow(ctx context.Context, attempt func(*wire.Session, *wire.Watc
 }
 
 // Run is Follow for an attempt that sets no watch.
-func (r *Ref) Run(ctx context.Context, attempt func(*wire.Session) error) error {
-	return r.Follow(ctx, func(s *wire.Session, _ *wire.Watcher) error { return attempt(s) })
+func (r *Ref) Run(ctx context.Context, attempt func(*session.Session) error) error {
+	return r.Follow(ctx, func(s *session.Session, _ *session.Watcher) error { return attempt(s) })
 }
 
 // Go runs fn in the background, with a context that ends when the client is closed. If
@@ -124,19 +125,19 @@ func Pause(ctx context.Context, limit time.Duration) {
 }
 
 // Read returns the call for a request that needs only a path. With a watcher, it leaves a watch.
-func Read(kind wire.Kind, path string, w *wire.Watcher) *wire.Call {
-	return &wire.Call{Op: wire.Op{Kind: kind, Path: path}, Watch: w != nil, Watcher: w}
+func Read(kind proto.Kind, path string, w *session.Watcher) *session.Call {
+	return &session.Call{Op: proto.Op{Kind: kind, Path: path}, Watch: w != nil, Watcher: w}
 }
 
 // Latest is a read that sees every write completed before it, also on a lagging server.
-func Latest(ctx context.Context, s *wire.Session, kind wire.Kind, path string) *wire.Reply {
-	return s.Do(ctx, Read(wire.Sync, path, nil), Read(kind, path, nil))[1]
+func Latest(ctx context.Context, s *session.Session, kind proto.Kind, path string) *session.Reply {
+	return s.Do(ctx, Read(proto.Sync, path, nil), Read(kind, path, nil))[1]
 }
 
 // Failure returns the first error among replies, other than that a node is missing.
-func Failure(replies ...*wire.Reply) error {
+func Failure(replies ...*session.Reply) error {
 	for _, r := range replies {
-		if err := wire.IgnoreMissing(r.Err); err != nil {
+		if err := session.IgnoreMissing(r.Err); err != nil {
 			return err
 		}
 	}

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/docent-go/docent/framework"
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/proto"
 	"github.com/docent-go/docent/lease"
 )
 
@@ -115,11 +115,11 @@ func (c *Config) Path(text string) (string, error) {
 	if !strings.HasPrefix(strings.TrimSpace(text), "/") && strings.ContainsAny(text, ":@=") {
 		return "", errors.New("the path must start with /; give servers by --server or DOCENT_SERVER")
 	}
-	path, err := wire.CleanPath(text)
+	path, err := proto.CleanPath(text)
 	if strings.HasSuffix(path, " ") {
 		path += "/" // This is how the recipes tell a name that ends in a space from a slip.
 	}
-	if err = cmp.Or(err, wire.CheckShared(text)); err != nil {
+	if err = cmp.Or(err, proto.CheckShared(text)); err != nil {
 		return "", fmt.Errorf("path %q: %w", text, err)
 	}
 	return path, nil

@@ -7,7 +7,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/session"
 )
 
 // No error in this file quotes its input, which may hold a password anywhere.
@@ -17,9 +17,9 @@ var semicolonBeforeURL = regexp.MustCompile(`;(\w+://)`)
 
 // splitURLs returns the addresses in a list, which spaces and semicolons may part too.
 func splitURLs(list string) (urls []string) {
-	for _, item := range wire.SplitList(list) {
+	for _, item := range session.SplitList(list) {
 		for field := range strings.FieldsSeq(semicolonBeforeURL.ReplaceAllString(item, " $1")) {
-			field = wire.Unquote(field)
+			field = session.Unquote(field)
 			// A semicolon before the @ is part of a password.
 			end := strings.LastIndex(field, "@") + 1
 			urls = append(urls, strings.Fields(field[:end]+strings.ReplaceAll(field[end:], ";", " "))...)
@@ -80,7 +80,7 @@ func parseEndpoint(text, scheme, port string) (*url.URL, error) {
 	if family.Replace(u.Scheme) != family.Replace(scheme) {
 		return nil, fmt.Errorf("is not a %s:// server, as the first is", scheme)
 	}
-	u.Host, err = wire.ParseAddress(strings.TrimSuffix(u.Host, ":"), port)
+	u.Host, err = session.ParseAddress(strings.TrimSuffix(u.Host, ":"), port)
 	if err != nil {
 		return nil, err
 	}

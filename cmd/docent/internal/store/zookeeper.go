@@ -11,7 +11,7 @@ import (
 
 	"github.com/docent-go/docent/framework"
 	"github.com/docent-go/docent/framework/sasl"
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/session"
 	"github.com/docent-go/docent/lease"
 	"github.com/docent-go/docent/recipes/mutex"
 )
@@ -43,7 +43,7 @@ func (c *Config) checkZooKeeper(s Settings) error {
 	if strings.Contains(s.Server, "@") {
 		return errors.New("a ZooKeeper address takes no credentials; use --user, and " + PasswordAdvice)
 	}
-	servers, chroot, err := wire.ParseServers(s.Server)
+	servers, chroot, err := session.ParseServers(s.Server)
 	if err != nil {
 		return err
 	}

@@ -10,7 +10,8 @@ import (
 	"github.com/docent-go/docent/framework"
 	"github.com/docent-go/docent/internal/line"
 	"github.com/docent-go/docent/internal/line/contender"
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/proto"
+	"github.com/docent-go/docent/internal/session"
 	"github.com/docent-go/docent/lease"
 )
 
@@ -23,7 +24,7 @@ const (
 )
 
 func (l *Lock) readSemaphore(ctx context.Context, c *framework.Client) error {
-	permitsPath, gatePath := wire.Join(l.Path, permitsDir), wire.Join(l.Path, gateDir)
+	permitsPath, gatePath := proto.Join(l.Path, permitsDir), proto.Join(l.Path, gateDir)
 	permits, err := members(ctx, c, permitsPath)
 	if err != nil || !slices.ContainsFunc(permits, func(m line.Member) bool { return m.Kind == contender.Permit }) {
 		return err
@@ -63,12 +64,12 @@ func (l *Lock) readKazooSemaphore(ctx context.Context, c *framework.Client, chil
 	data, _, err := c.Get(ctx, l.Path)
 	limit, _ := strconv.Atoi(string(data))
 	if limit <= 0 {
-		return wire.IgnoreMissing(err)
+		return session.IgnoreMissing(err)
 	}
 	l.Kind, l.Limit = semaphoreKind, limit
 	for _, name := range children {
-		data, stat, err := c.Get(ctx, wire.Join(l.Path, name))
-		if wire.IgnoreMissing(err) != nil {
+		data, stat, err := c.Get(ctx, proto.Join(l.Path, name))
+		if session.IgnoreMissing(err) != nil {
 			return err
 		}
 		if err == nil && stat.EphemeralOwner != 0 {

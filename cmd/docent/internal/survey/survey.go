@@ -20,7 +20,8 @@ import (
 	"github.com/docent-go/docent/framework"
 	"github.com/docent-go/docent/internal/line"
 	"github.com/docent-go/docent/internal/line/contender"
-	"github.com/docent-go/docent/internal/wire"
+	"github.com/docent-go/docent/internal/proto"
+	"github.com/docent-go/docent/internal/session"
 )
 
 // UnknownKind is the Kind of a Lock whose nodes have unfamiliar names. They may be no lock at all.
@@ -101,13 +102,13 @@ func At(ctx context.Context, c *framework.Client, path string) (*Lock, error) {
 func visit(ctx context.Context, c *framework.Client, path string, asked bool) (lock *Lock, rest []string, err error) {
 	if asked {
 		path = cmp.Or(strings.TrimRight(path, "/"), "/")
-		if err := c.Sync(ctx, path); wire.IgnoreMissing(err) != nil {
+		if err := c.Sync(ctx, path); session.IgnoreMissing(err) != nil {
 			return nil, nil, err
 		}
 	}
 	children, _, err := c.Children(ctx, path)
 	if err != nil {
-		return nil, nil, wire.IgnoreMissing(err)
+		return nil, nil, session.IgnoreMissing(err)
 	}
 	lock = &Lock{Path: path, Holders: []Contender{}, Waiters: []Contender{}}
 	if slices.Contains(children, permitsDir) {
@@ -129,10 +130,10 @@ func visit(ctx context.Context, c *framework.Client, path string, asked bool) (l
 		}
 	}
 	if lock.Kind == semaphoreKind {
-		own[wire.Join(path, permitsDir)], own[wire.Join(path, gateDir)] = true, true
+		own[proto.Join(path, permitsDir)], own[proto.Join(path, gateDir)] = true, true
 	}
 	for _, name := range children {
-		if child := wire.Join(path, name); !own[child] && !strings.HasSuffix(name, kazooGate) {
+		if child := proto.Join(path, name); !own[child] && !strings.HasSuffix(name, kazooGate) {
 			rest = append(rest, child)
 		}
 	}
@@ -179,11 +180,11 @@ func (l *Lock) add(dir string, m line.Member) {
 	c := Contender{Client: client(m), Permits: m.Permits, Token: m.Token, Since: m.Since, Revoked: m.Revoked}
 	c.identify(m.Data)
 	for _, name := range m.Nodes {
-		c.Nodes = append(c.Nodes, wire.Join(dir, name))
+		c.Nodes = append(c.Nodes, proto.Join(dir, name))
 	}
 	slices.Sort(c.Nodes)
 	// The node that the holder watches for a revocation comes first.
-	first := slices.Index(c.Nodes, wire.Join(dir, m.Node))
+	first := slices.Index(c.Nodes, proto.Join(dir, m.Node))
 	c.Nodes[0], c.Nodes[first] = c.Nodes[first], c.Nodes[0]
 	if l.Kind == "rwlock" {
 		if c.Mode = "write"; m.Shared {
