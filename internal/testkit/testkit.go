@@ -79,3 +79,12 @@ func Expire(t testing.TB, c *framework.Client) {
 
 // Path returns a path under the root that nothing else uses.
 func Path() string { return "/test-" + rand.Text()[:12] }
+
+// Must returns a function that fails the test with a call's error, or passes on its result.
+func Must[T any](value T, err error) func(testing.TB) T {
+	return func(t testing.TB) T {
+		t.Helper()
+		require.NoError(t, err)
+		return value
+	}
+}

@@ -7,6 +7,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/docent-go/docent/internal/testkit"
+	"github.com/docent-go/docent/test/internal/dice"
+	"github.com/docent-go/docent/test/internal/workload"
 	"github.com/docent-go/docent/zktest"
 )
 
@@ -14,7 +17,7 @@ var (
 	expiry = silence("silence past the timeout", zktest.Both, 5*timeout/4, 7*timeout/4)
 
 	linkFaults = []fault{
-		{"reset", func(_ context.Context, _ *round, s *site, _ dice) error {
+		{"reset", func(_ context.Context, _ *round, s *site, _ dice.Dice) error {
 			s.each((*zktest.Relay).Reset)
 			return nil
 		}},
@@ -27,10 +30,10 @@ var (
 )
 
 func outage(name string, shortest, longest time.Duration, begin func(*zktest.Relay)) fault {
-	return fault{name, func(ctx context.Context, r *round, s *site, d dice) error {
+	return fault{name, func(ctx context.Context, r *round, s *site, d dice.Dice) error {
 		s.each(begin)
 		mend := r.history.CutOff(s.name)
-		rest(ctx, shortest+d.upTo(longest-shortest))
+		testkit.Rest(ctx, shortest+d.UpTo(longest-shortest))
 		mend()
 		s.each((*zktest.Relay).Heal)
 		return nil
@@ -47,7 +50,7 @@ type step = func(zktest.Request) bool
 // inLine matches a request about a lock's nodes, alone or as the first of a transaction.
 func inLine(op zktest.Op) step {
 	return func(q zktest.Request) bool {
-		return strings.Contains(q.Path, lanesDir) && (q.Op == op || len(q.Ops) > 0 && q.Ops[0] == op)
+		return strings.Contains(q.Path, workload.LanesDir) && (q.Op == op || len(q.Ops) > 0 && q.Ops[0] == op)
 	}
 }
 
@@ -77,30 +80,27 @@ var (
 )
 
 func trapFaults() []fault {
-	faults := append(slices.Clone(lineTraps),
+	return append(slices.Clone(lineTraps),
 		dropReply("keep-alive sync", zktest.Is(zktest.OpPing)),
 		dropReply("renewal", transaction(zktest.OpCheck)),
 		dropReply("guarded write", guarded),
-		fault{"dropped reply: handshake", func(ctx context.Context, _ *round, s *site, _ dice) error {
+		fault{"dropped reply: handshake", func(ctx context.Context, _ *round, s *site, _ dice.Dice) error {
 			return s.trap(ctx, func(r *zktest.Relay) <-chan struct{} {
 				defer r.Reset()
 				return r.DropReply(func(q zktest.Request) bool { return q.Op == zktest.OpHandshake })
 			})
 		}},
 		// The client may give up on the connection, and the create arrive after it has looked for its node.
-		fault{"delayed request: create", func(ctx context.Context, _ *round, s *site, d dice) error {
+		fault{"delayed request: create", func(ctx context.Context, _ *round, s *site, d dice.Dice) error {
 			return s.delay(ctx, creation, func(string) error {
-				rest(ctx, d.upTo(timeout/2))
+				testkit.Rest(ctx, d.UpTo(timeout/2))
 				return nil
 			})
 		}},
-	)
-	if len(workloads) > 0 {
-		faults = append(faults, dropReply("another recipe's write", func(q zktest.Request) bool {
+		dropReply("another recipe's write", func(q zktest.Request) bool {
 			return q.Write && strings.Contains(q.Path, workloadsDir)
-		}))
-	}
-	return faults
+		}),
+	)
 }
 
 func dropReply(name string, match step) fault {
@@ -112,7 +112,7 @@ func dropRequest(name string, match step) fault {
 }
 
 func drop(name string, match step, set func(*zktest.Relay, step) <-chan struct{}) fault {
-	return fault{name, func(ctx context.Context, _ *round, s *site, _ dice) error {
+	return fault{name, func(ctx context.Context, _ *round, s *site, _ dice.Dice) error {
 		return s.trap(ctx, func(r *zktest.Relay) <-chan struct{} { return set(r, match) })
 	}}
 }
@@ -131,7 +131,7 @@ func (s *site) trap(ctx context.Context, set func(*zktest.Relay) <-chan struct{}
 	case <-sprung[1]:
 	case <-sprung[2]:
 	case <-ctx.Done():
-		return errMissed
+		return workload.ErrMissed
 	}
 	return nil
 }

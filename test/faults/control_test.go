@@ -12,8 +12,9 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
+	"github.com/docent-go/docent/internal/testkit"
 	"github.com/docent-go/docent/lease"
-	"github.com/docent-go/docent/test/faults/internal/history"
+	"github.com/docent-go/docent/test/internal/history"
 )
 
 // control runs go-zookeeper's own zk.Lock through the same relays and faults, in a
@@ -40,7 +41,7 @@ func (c *control) run(ctx context.Context) {
 	for i, s := range c.sites {
 		l := c.history.Line(fmt.Sprint(c.root, "/control-", i), 1)
 		contend := func(name string, servers []string, hold time.Duration) {
-			for rest(ctx, timeout/2) {
+			for testkit.Rest(ctx, timeout/2) {
 				takeZKLock(ctx, l, name, servers, hold)
 			}
 		}
@@ -97,7 +98,7 @@ func takeZKLock(ctx context.Context, l *history.Line, name string, servers []str
 		}
 		holding.Store(true)
 		l.Grant(a, zkLease{ctx}, history.Session{ID: conn.SessionID()})
-		rest(ctx, hold)
+		testkit.Rest(ctx, hold)
 	})
 	<-ctx.Done()
 	conn.Close()

@@ -21,7 +21,8 @@ import (
 	"github.com/docent-go/docent/recipes/mutex"
 	"github.com/docent-go/docent/recipes/rwlock"
 	"github.com/docent-go/docent/recipes/semaphore"
-	"github.com/docent-go/docent/test/faults/internal/history"
+	"github.com/docent-go/docent/test/internal/history"
+	"github.com/docent-go/docent/test/internal/workload"
 	"github.com/docent-go/docent/zktest"
 )
 
@@ -45,7 +46,7 @@ func TestEnsemble(t *testing.T) {
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			defer ensemble.Heal()
-			test.run(t, must(settled(testkit.Context(t), ensemble))(t))
+			test.run(t, testkit.Must(settled(testkit.Context(t), ensemble))(t))
 		})
 	}
 }
@@ -63,8 +64,8 @@ func toldFirst(t *testing.T, q quorum, member *zktest.Server, how zktest.Isolati
 	line := h.Line(path, 1)
 	lock := func(name string, c *framework.Client) *lease.Lease {
 		a := line.Call(name, "mutex", 1)
-		held := must(mutex.New(c, path).Lock(ctx))(t)
-		line.Grant(a, held, sessionOf(c))
+		held := testkit.Must(mutex.New(c, path).Lock(ctx))(t)
+		line.Grant(a, held, workload.SessionOf(c))
 		return held
 	}
 	rival, bystander := connect(t, longTimeout, q.others(member)...), connect(t, longTimeout, member)
@@ -75,11 +76,11 @@ func toldFirst(t *testing.T, q quorum, member *zktest.Server, how zktest.Isolati
 		defer h.CutOff("holder")()
 		lock("rival", rival)
 	}()
-	judge(t, h)
+	workload.Judge(t, h)
 	testkit.Receive(t, held.Context().Done())
 	assert.ErrorIs(t, context.Cause(held.Context()), lease.ErrLost)
 
-	marker := must(rival.Create(ctx, testkit.Path(), nil))(t)
+	marker := testkit.Must(rival.Create(ctx, testkit.Path(), nil))(t)
 	exists, _, err := bystander.Exists(ctx, marker)
 	require.NoError(t, err, "the member should still answer, or the holder had an easy warning")
 	assert.False(t, exists, "the member should be cut off")
@@ -140,7 +141,7 @@ func oneLeaderThroughRepeatedLossOfQuorum(t *testing.T, q quorum) {
 	for _, id := range ids {
 		c := connect(t, timeout, q.Members()...)
 		stand(t, c, path, id, func(term *lease.Lease) {
-			line.Grant(line.Call(id, "election", 1), term, sessionOf(c))
+			line.Grant(line.Call(id, "election", 1), term, workload.SessionOf(c))
 			mu.Lock()
 			defer mu.Unlock()
 			terms = append(terms, term)
@@ -169,17 +170,17 @@ func oneLeaderThroughRepeatedLossOfQuorum(t *testing.T, q quorum) {
 		term := awaitLeader()
 		require.NoError(t, q.breakQuorum())
 		testkit.Until(t, "the ensemble has no leader", func() bool {
-			return !strings.Contains(must(q.leader.Command("srvr"))(t), "Mode: leader")
+			return !strings.Contains(testkit.Must(q.leader.Command("srvr"))(t), "Mode: leader")
 		})
 		if long {
 			testkit.Receive(t, term.Context().Done())
 		}
 		q.Heal()
-		q = must(settled(ctx, q.Ensemble))(t)
+		q = testkit.Must(settled(ctx, q.Ensemble))(t)
 	}
 	awaitLeader()
 	testkit.Children(t, observer, path, len(ids))
-	judge(t, h)
+	workload.Judge(t, h)
 }
 
 // It covers Curator's TestWithCluster.testSessionSurvives, by the plain ephemeral node.
@@ -189,7 +190,7 @@ func rollingRestartCostsNothing(t *testing.T, q quorum) {
 	root := testkit.Path()
 	holder, waiter := connect(t, longTimeout, q.Members()...), connect(t, longTimeout, q.Members()...)
 	session, states := holder.SessionID(), holder.States(ctx)
-	ephemeral := must(holder.Create(ctx, root+"/ephemeral", nil, framework.Ephemeral(), framework.Parents()))(t)
+	ephemeral := testkit.Must(holder.Create(ctx, root+"/ephemeral", nil, framework.Ephemeral(), framework.Parents()))(t)
 
 	type duel struct {
 		dir   string
@@ -199,7 +200,7 @@ func rollingRestartCostsNothing(t *testing.T, q quorum) {
 	}
 	var duels []duel
 	queue := func(first, second lease.NamedLocker, nodes int) {
-		held := must(first.Lock(ctx))(t)
+		held := testkit.Must(first.Lock(ctx))(t)
 		next := testkit.Go(t, func(context.Context) (*lease.Lease, error) { return second.Lock(ctx) })
 		duels = append(duels, duel{first.Name(), held, next, testkit.Children(t, waiter, first.Name(), nodes)})
 	}
@@ -230,10 +231,10 @@ func rollingRestartCostsNothing(t *testing.T, q quorum) {
 	_, stat, err := holder.Get(ctx, ephemeral)
 	require.NoError(t, err)
 	assert.Equal(t, session, stat.EphemeralOwner)
-	must(holder.Commit(ctx, framework.Guard(leader.Load())))(t)
+	testkit.Must(holder.Commit(ctx, framework.Guard(leader.Load())))(t)
 	assert.EqualValues(t, 1, terms.Load(), "terms begun")
 	for _, d := range duels {
-		must(holder.Commit(ctx, framework.Guard(d.held)))(t)
+		testkit.Must(holder.Commit(ctx, framework.Guard(d.held)))(t)
 		assert.Equal(t, d.nodes, testkit.Children(t, holder, d.dir, len(d.nodes)), "places in line")
 		assert.False(t, d.next.Done(), d.dir)
 		assert.NoError(t, d.held.Release(ctx))
@@ -243,7 +244,7 @@ func rollingRestartCostsNothing(t *testing.T, q quorum) {
 
 // Curator's TestInterProcessSemaphoreCluster.testCluster.
 func semaphoreResumesAfterFullStop(t *testing.T, q quorum) {
-	const clients = 20
+	const clients, permits = 20, 3
 	path, h := testkit.Path(), record(t, 0, q.Ensemble)
 	line := h.Line(path, permits)
 	var lastGrant [clients]atomic.Int64 // when each client's latest granted attempt was called
@@ -252,16 +253,16 @@ func semaphoreResumesAfterFullStop(t *testing.T, q quorum) {
 	for i := range clients {
 		c := connect(t, timeout, q.Members()...)
 		all, stops = append(all, c), append(stops, inBackground(t, func(ctx context.Context) {
-			for rest(ctx, tick) {
+			for testkit.Rest(ctx, tick) {
 				a := line.Call(fmt.Sprint("client ", i), "semaphore", 1)
 				held, err := semaphore.New(c, path, permits).Acquire(ctx, 1)
 				if err != nil {
 					assert.ErrorIs(t, err, context.Canceled)
 					return
 				}
-				line.Grant(a, held, sessionOf(c))
+				line.Grant(a, held, workload.SessionOf(c))
 				lastGrant[i].Store(int64(a.Called))
-				rest(held.Context(), tick/4)
+				testkit.Rest(held.Context(), tick/4)
 				if err := held.Release(ctx); !errors.Is(err, lease.ErrLost) {
 					assert.NoError(t, err)
 				}
@@ -291,5 +292,5 @@ func semaphoreResumesAfterFullStop(t *testing.T, q quorum) {
 		stop()
 	}
 	testkit.Children(t, all[0], path+"/leases", 0)
-	judge(t, h)
+	workload.Judge(t, h)
 }

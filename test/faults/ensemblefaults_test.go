@@ -8,6 +8,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/docent-go/docent/internal/testkit"
+	"github.com/docent-go/docent/test/internal/dice"
 	"github.com/docent-go/docent/zktest"
 )
 
@@ -91,15 +93,15 @@ func together(do func(*zktest.Server) error, members ...*zktest.Server) error {
 }
 
 var ensembleFaults = []fault{
-	onEnsemble("leader killed", func(_ context.Context, q quorum, _ dice) error {
+	onEnsemble("leader killed", func(_ context.Context, q quorum, _ dice.Dice) error {
 		return errors.Join(q.leader.Kill(), q.leader.Restart())
 	}),
-	onEnsemble("rolling restart", func(ctx context.Context, q quorum, d dice) error {
-		return q.roll(ctx, shuffled(d, q.Members()))
+	onEnsemble("rolling restart", func(ctx context.Context, q quorum, d dice.Dice) error {
+		return q.roll(ctx, dice.Shuffled(d, q.Members()))
 	}),
-	onEnsemble("follower isolated", func(ctx context.Context, q quorum, d dice) error {
-		defer rest(ctx, 3*timeout/2)
-		return q.isolate(pick(d, q.followers), zktest.Silently)
+	onEnsemble("follower isolated", func(ctx context.Context, q quorum, d dice.Dice) error {
+		defer testkit.Rest(ctx, 3*timeout/2)
+		return q.isolate(dice.Pick(d, q.followers), zktest.Silently)
 	}),
 	stallFollower("stall from the leader to a follower", quorum.stallTo),
 	stallFollower("stall from a follower to the leader", quorum.stallFrom),
@@ -110,17 +112,17 @@ var ensembleFaults = []fault{
 	isolateLeader("leader isolated, and only the followers told", zktest.OneSided, 5*timeout/4),
 	loseQuorum("quorum lost for less than the timeout", 0, timeout/3),
 	loseQuorum("quorum lost for more than the timeout", timeout, 3*timeout/2),
-	onEnsemble("server frozen", func(ctx context.Context, q quorum, d dice) error {
-		m := pick(d, q.Members())
+	onEnsemble("server frozen", func(ctx context.Context, q quorum, d dice.Dice) error {
+		m := dice.Pick(d, q.Members())
 		err := m.Pause()
-		rest(ctx, timeout/2+d.upTo(3*timeout/2))
+		testkit.Rest(ctx, timeout/2+d.UpTo(3*timeout/2))
 		return errors.Join(err, m.Resume())
 	}),
 }
 
 // onEnsemble makes a fault that needs only the ensemble.
-func onEnsemble(name string, inject func(context.Context, quorum, dice) error) fault {
-	return fault{name, func(ctx context.Context, r *round, _ *site, d dice) error {
+func onEnsemble(name string, inject func(context.Context, quorum, dice.Dice) error) fault {
+	return fault{name, func(ctx context.Context, r *round, _ *site, d dice.Dice) error {
 		return r.disturb(ctx, func(q quorum) error { return inject(ctx, q, d) })
 	}}
 }
@@ -144,19 +146,19 @@ func (r *round) disturb(ctx context.Context, inject func(quorum) error) error {
 
 // isolateLeader lasts until the others have elected a leader, and then for linger.
 func isolateLeader(name string, how zktest.Isolation, linger time.Duration) fault {
-	return onEnsemble(name, func(ctx context.Context, q quorum, _ dice) error {
+	return onEnsemble(name, func(ctx context.Context, q quorum, _ dice.Dice) error {
 		if err := q.isolate(q.leader, how); err != nil {
 			return err
 		}
 		_, err := q.Leader(ctx)
-		rest(ctx, linger)
+		testkit.Rest(ctx, linger)
 		return err
 	})
 }
 
 func loseQuorum(name string, shortest, longest time.Duration) fault {
-	return onEnsemble(name, func(ctx context.Context, q quorum, d dice) error {
-		defer rest(ctx, shortest+d.upTo(longest-shortest))
+	return onEnsemble(name, func(ctx context.Context, q quorum, d dice.Dice) error {
+		defer testkit.Rest(ctx, shortest+d.UpTo(longest-shortest))
 		return q.breakQuorum()
 	})
 }

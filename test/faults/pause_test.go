@@ -13,9 +13,12 @@ import (
 	"syscall"
 
 	"github.com/docent-go/docent/framework"
+	"github.com/docent-go/docent/internal/testkit"
 	"github.com/docent-go/docent/lease"
 	"github.com/docent-go/docent/recipes/mutex"
-	"github.com/docent-go/docent/test/faults/internal/history"
+	"github.com/docent-go/docent/test/internal/dice"
+	"github.com/docent-go/docent/test/internal/history"
+	"github.com/docent-go/docent/test/internal/workload"
 )
 
 // holderEnv names the servers, and makes the test binary a holder to be paused.
@@ -52,7 +55,7 @@ func holderMain(servers, path, counter string) {
 		if held, err = mutex.New(c, path).Lock(ctx); err != nil {
 			log.Fatal(err)
 		}
-		if report.Read, err = readNumber(held.Context(), c, counter); err == nil {
+		if report.Read, err = workload.ReadNumber(held.Context(), c, counter); err == nil {
 			break
 		}
 		_ = held.Release(ctx)
@@ -62,22 +65,21 @@ func holderMain(servers, path, counter string) {
 	_ = out.Encode(report)
 
 	<-resumed
-	report.Outcome = writeGuarded(ctx, c, held, counter, report.Read+1)
+	report.Outcome = workload.WriteGuarded(ctx, c, held, counter, report.Read+1)
 	<-held.Context().Done()
 	report.Lost = errors.Is(context.Cause(held.Context()), lease.ErrLost)
 	_ = out.Encode(report)
 }
 
-var pausedHolder = fault{"holder process paused past the timeout", func(ctx context.Context, r *round, _ *site, _ dice) (err error) {
-	l := r.locks.shared
+var pausedHolder = fault{"holder process paused past the timeout", func(ctx context.Context, r *round, _ *site, _ dice.Dice) (err error) {
+	visit := r.locks.NewVisit()
 	var stderr strings.Builder
-	cmd := exec.CommandContext(ctx, os.Args[0], l.Path, l.counter)
+	cmd := exec.CommandContext(ctx, os.Args[0], visit.Path, visit.Counter)
 	cmd.Env, cmd.Stderr = append(os.Environ(), holderEnv+"="+r.ensemble.Addr()), &stderr
 	// In a group of its own, it is hung up on if the test dies while it is stopped.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	in, inErr := cmd.StdinPipe()
 	out, outErr := cmd.StdoutPipe()
-	from := r.history.Now()
 	if err := errors.Join(inErr, outErr, cmd.Start()); err != nil {
 		return err
 	}
@@ -92,20 +94,19 @@ var pausedHolder = fault{"holder process paused past the timeout", func(ctx cont
 	if err := reports.Decode(&report); err != nil {
 		return err
 	}
-	read := l.store.read(report.Token)
+	visit.Begin(report.Token)
 	if err := cmd.Process.Signal(syscall.SIGSTOP); err != nil {
 		return err
 	}
-	rest(ctx, timeout+tick)
-	if !eventually(ctx, func() bool { return l.store.superseded(report.Token) }) {
+	testkit.Rest(ctx, timeout+tick)
+	if !testkit.Eventually(ctx, visit.Superseded) {
 		return fmt.Errorf("no later holder came with a token above %#x", report.Token)
 	}
 	_, err = fmt.Fprintln(in)
 	if err := errors.Join(err, cmd.Process.Signal(syscall.SIGCONT), reports.Decode(&report)); err != nil {
 		return err
 	}
-	l.Update(tokenStore, from, read, l.store.write(report.Token, read+1))
-	l.Update(guardedStore, from, report.Read, report.Outcome)
+	visit.Finish(report.Read, report.Outcome)
 	if !report.Lost || report.Outcome == history.Applied {
 		return fmt.Errorf("the holder should have lost its lease and its write: %+v", report)
 	}

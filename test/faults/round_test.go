@@ -19,15 +19,15 @@ import (
 
 	"github.com/docent-go/docent/framework"
 	"github.com/docent-go/docent/internal/testkit"
-	"github.com/docent-go/docent/test/faults/internal/history"
+	"github.com/docent-go/docent/test/internal/dice"
+	"github.com/docent-go/docent/test/internal/history"
+	"github.com/docent-go/docent/test/internal/workload"
 	"github.com/docent-go/docent/zktest"
 )
 
 const (
-	// timeout is the session timeout of the clients that suffer faults.
-	timeout = 2 * time.Second
-	// longTimeout outlasts every fault.
-	longTimeout = time.Minute
+	timeout     = workload.Timeout
+	longTimeout = workload.LongTimeout
 	// syncLimit is above timeout, so that a member which is cut off goes on answering
 	// after its clients' sessions have expired.
 	syncLimit = 7 * timeout / 4
@@ -38,21 +38,19 @@ const (
 
 	siteCount = 8
 
-	// A round keeps its locks and the other workloads below these.
-	lanesDir, workloadsDir = "/lanes/", "/workloads/"
+	// A round keeps the workloads other than its locks below this.
+	workloadsDir = "/workloads/"
 )
 
 // A pace is how hard a round works.
 type pace struct {
-	think      time.Duration // the longest pause of a contender between attempts
-	throng     int           // goroutines of one client on a busy lock
-	throngHold time.Duration // their longest hold
-	calm       time.Duration // between faults of the ensemble
+	workload.Pace
+	calm time.Duration // between faults of the ensemble
 }
 
 var (
-	brief     = pace{think: 1500 * time.Millisecond, throng: 12, throngHold: 150 * time.Millisecond}
-	sustained = pace{think: 500 * time.Millisecond, throng: 40, calm: 3 * timeout}
+	brief     = pace{Pace: workload.Pace{Pause: 2 * time.Second, Think: 1500 * time.Millisecond, Throng: 12, ThrongHold: 150 * time.Millisecond}}
+	sustained = pace{Pace: workload.Pace{Pause: 2 * time.Second, Think: 500 * time.Millisecond, Throng: 40}, calm: 3 * timeout}
 )
 
 func startEnsemble(t *testing.T, syncLimit time.Duration) *zktest.Ensemble {
@@ -83,6 +81,13 @@ func newSite(t *testing.T, name string, members ...*zktest.Server) *site {
 	return s
 }
 
+func clientsOf(sites []*site) (clients []*framework.Client) {
+	for _, s := range sites {
+		clients = append(clients, s.client)
+	}
+	return clients
+}
+
 func (s *site) addrs() (addrs []string) {
 	for _, r := range s.relays {
 		addrs = append(addrs, r.Addr())
@@ -104,11 +109,10 @@ type round struct {
 	ensemble *zktest.Ensemble
 	observer *framework.Client
 	sites    []*site
-	// idle sites do nothing but hold one lease, so no write of theirs stumbles on a fault
-	// that their liveness should have found. Only the ensemble's faults reach them.
+	// idle sites do nothing but hold one lease. Only the ensemble's faults reach them.
 	idle    []*site
 	history *history.History
-	locks   *locks
+	locks   *workload.Locks
 	control *control
 }
 
@@ -118,24 +122,23 @@ func playRound(t *testing.T, ensemble *zktest.Ensemble, seed uint64, pace pace, 
 	r.history = record(t, seed, ensemble)
 	r.observer = testkit.Connect(t, ensemble.Addr(), framework.WithSessionTimeout(longTimeout))
 	for i, m := range ensemble.Members() { // These cannot flee from their member's faults.
-		r.sites = append(r.sites, newSite(t, fmt.Sprint("client ", i), m))
-		r.idle = append(r.idle, newSite(t, fmt.Sprint("idle client ", i), m))
+		r.sites = append(r.sites, newSite(t, workload.ClientName(i), m))
+		r.idle = append(r.idle, newSite(t, workload.IdleName(i), m))
 	}
 	for i := len(r.sites); i < siteCount; i++ {
-		r.sites = append(r.sites, newSite(t, fmt.Sprint("client ", i), ensemble.Members()...))
-	}
-	var clients []*framework.Client
-	for _, s := range r.sites {
-		clients = append(clients, s.client)
+		r.sites = append(r.sites, newSite(t, workload.ClientName(i), ensemble.Members()...))
 	}
 
-	d := newDice(seed)
-	r.locks, r.control = newLocks(r, d.fork()), newControl(r)
-	runs := []func(context.Context){r.locks.run, r.control.run}
-	checks := []func(context.Context){r.locks.verify}
-	for _, name := range slices.Sorted(maps.Keys(workloads)) {
-		root := r.create(t.Context(), r.root+workloadsDir+name, "")
-		run, verify := workloads[name](t, stage{Clients: clients, Observer: r.observer, Root: root, Seed: seed})
+	d := dice.New(seed)
+	stage := workload.Stage{Clients: clientsOf(r.sites), Observer: r.observer, Root: r.root, Seed: d.Uint64(), Pace: pace.Pace}
+	r.locks = workload.NewLocks(t, stage, clientsOf(r.idle), r.history)
+	r.control = newControl(r)
+	runs := []func(context.Context){r.locks.Run, r.control.run}
+	checks := []func(context.Context){r.locks.Verify}
+	for i, name := range slices.Sorted(maps.Keys(workload.All)) {
+		stage.Root = r.create(t.Context(), r.root+workloadsDir+name, "")
+		stage.Seed = seed + uint64(i) // or the workloads would write in step
+		run, verify := workload.All[name](t, stage)
 		runs, checks = append(runs, run), append(checks, verify)
 	}
 
@@ -144,13 +147,13 @@ func playRound(t *testing.T, ensemble *zktest.Ensemble, seed uint64, pace pace, 
 	for _, run := range runs {
 		running.Go(func() { run(faulty) })
 	}
-	r.injectFaults(d.fork())
+	r.injectFaults(d.Fork())
 	healed()
 	running.Wait()
 
 	// What was recorded is judged even if a check gives up.
 	defer func() {
-		verdict := judge(t, r.history)
+		verdict := workload.Judge(t, r.history)
 		assert.Positive(t, verdict.Ordered, "grants whose order could be judged")
 		caught := r.control.overlaps()
 		assert.Positive(t, caught, "overlaps found in zk.Lock, without which the judges prove nothing")
@@ -173,7 +176,7 @@ func (r *round) tiedTo(member *zktest.Server) (names []string) {
 }
 
 func (r *round) create(ctx context.Context, path, data string) string {
-	return must(r.observer.Create(ctx, path, []byte(data), framework.PersistentParents(), framework.Idempotent()))(r.t)
+	return testkit.Must(r.observer.Create(ctx, path, []byte(data), framework.PersistentParents(), framework.Idempotent()))(r.t)
 }
 
 // record starts a history that is kept, with the servers' logs, if the test fails.
@@ -184,8 +187,8 @@ func record(t *testing.T, seed uint64, ensemble *zktest.Ensemble) *history.Histo
 		if h.Close(); !t.Failed() && !*keepFlag {
 			return
 		}
-		dir := must(os.MkdirTemp("", fmt.Sprintf("docent-faults-%d-", seed)))(t)
-		err := os.WriteFile(filepath.Join(dir, "history.json"), must(json.MarshalIndent(h, "", " "))(t), 0o600)
+		dir := testkit.Must(os.MkdirTemp("", fmt.Sprintf("docent-faults-%d-", seed)))(t)
+		err := os.WriteFile(filepath.Join(dir, "history.json"), testkit.Must(json.MarshalIndent(h, "", " "))(t), 0o600)
 		for i, m := range ensemble.Members() {
 			err = errors.Join(err, os.WriteFile(filepath.Join(dir, fmt.Sprintf("server-%d.log", i+1)), []byte(m.Log()), 0o600))
 		}
@@ -196,19 +199,4 @@ func record(t *testing.T, seed uint64, ensemble *zktest.Ensemble) *history.Histo
 		}
 	})
 	return h
-}
-
-func sessionOf(c *framework.Client) history.Session {
-	return history.Session{ID: c.SessionID(), Timeout: c.SessionTimeout()}
-}
-
-// judge closes a history and fails the test for its violations.
-func judge(t *testing.T, h *history.History) history.Verdict {
-	const shown = 10
-	h.Close()
-	verdict := h.Judge()
-	for _, v := range verdict.Violations[:min(len(verdict.Violations), shown)] {
-		t.Errorf("violation of %v", v)
-	}
-	return verdict
 }

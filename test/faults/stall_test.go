@@ -14,7 +14,9 @@ import (
 	"github.com/docent-go/docent/framework"
 	"github.com/docent-go/docent/internal/testkit"
 	"github.com/docent-go/docent/recipes/mutex"
-	"github.com/docent-go/docent/test/faults/internal/history"
+	"github.com/docent-go/docent/test/internal/dice"
+	"github.com/docent-go/docent/test/internal/history"
+	"github.com/docent-go/docent/test/internal/workload"
 	"github.com/docent-go/docent/zktest"
 )
 
@@ -27,20 +29,20 @@ const (
 
 // stallFollower stalls one direction of a follower's links, often for longer than a session lasts.
 func stallFollower(name string, stall func(quorum, *zktest.Server) error) fault {
-	return onEnsemble(name, func(ctx context.Context, q quorum, d dice) error {
-		defer rest(ctx, timeout/4+d.upTo(5*timeout/4))
-		return stall(q, pick(d, q.followers))
+	return onEnsemble(name, func(ctx context.Context, q quorum, d dice.Dice) error {
+		defer testkit.Rest(ctx, timeout/4+d.UpTo(5*timeout/4))
+		return stall(q, dice.Pick(d, q.followers))
 	})
 }
 
 // lockInStall plays a stalledLock in a round, whose other clients suffer it too.
 func lockInStall(name string, shortest, longest time.Duration) fault {
-	return fault{name, func(ctx context.Context, r *round, _ *site, d dice) error {
+	return fault{name, func(ctx context.Context, r *round, _ *site, d dice.Dice) error {
 		return r.disturb(ctx, func(q quorum) error {
 			dir := r.create(ctx, fmt.Sprint(r.root, "/stalled-", d.Uint64()), "")
-			s := newStalledLock(r.t, q, pick(d, q.followers), r.history, dir)
+			s := newStalledLock(r.t, q, dice.Pick(d, q.followers), r.history, dir)
 			defer s.close()
-			return s.play(ctx, shortest+d.upTo(longest-shortest))
+			return s.play(ctx, shortest+d.UpTo(longest-shortest))
 		})
 	}}
 }
@@ -49,13 +51,13 @@ func toldFirstAfterStall(t *testing.T, q quorum, stall time.Duration) {
 	ctx, h := testkit.Context(t), record(t, 0, q.Ensemble)
 	follower := q.followers[0]
 	bystander := connect(t, longTimeout, follower)
-	dir := must(bystander.Create(ctx, testkit.Path(), nil))(t)
+	dir := testkit.Must(bystander.Create(ctx, testkit.Path(), nil))(t)
 
 	s := newStalledLock(t, q, follower, h, dir)
 	require.NoError(t, s.play(ctx, stall))
-	judge(t, h)
+	workload.Judge(t, h)
 
-	marker := must(s.rival.Create(ctx, testkit.Path(), nil))(t)
+	marker := testkit.Must(s.rival.Create(ctx, testkit.Path(), nil))(t)
 	exists, _, err := bystander.Exists(ctx, marker)
 	require.NoError(t, err, "the follower should still answer, or the holder had an easy warning")
 	assert.False(t, exists, "the follower should be cut off")
@@ -102,7 +104,7 @@ func (s *stalledLock) play(ctx context.Context, stall time.Duration) error {
 	if err != nil {
 		return err
 	}
-	rest(ctx, stall)
+	testkit.Rest(ctx, stall)
 
 	var locking sync.WaitGroup
 	defer locking.Wait()
@@ -121,7 +123,7 @@ func (s *stalledLock) play(ctx context.Context, stall time.Duration) error {
 	err = s.stallFrom(s.follower)
 	defer s.history.CutOff("idle client")()
 	err = errors.Join(err, s.Unstall(s.leader, s.follower))
-	rest(waiting, timeout/8)
+	testkit.Rest(waiting, timeout/8)
 	return errors.Join(err, s.isolate(s.follower, zktest.Silently), s.lock(ctx, "rival", s.rival))
 }
 
@@ -130,7 +132,7 @@ func (s *stalledLock) play(ctx context.Context, stall time.Duration) error {
 func (s *stalledLock) awaitCreate(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, timeout/8)
 	defer cancel()
-	eventually(ctx, func() bool {
+	testkit.Eventually(ctx, func() bool {
 		names, _, _ := s.rival.Children(ctx, s.line.Path)
 		return len(names) > 0
 	})
@@ -143,6 +145,6 @@ func (s *stalledLock) lock(ctx context.Context, name string, c *framework.Client
 		s.line.Fail(a, err)
 		return err
 	}
-	s.line.Grant(a, held, sessionOf(c))
+	s.line.Grant(a, held, workload.SessionOf(c))
 	return nil
 }

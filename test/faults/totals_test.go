@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/docent-go/docent/test/faults/internal/history"
+	"github.com/docent-go/docent/test/internal/history"
 )
 
 // totals are all that is kept of a round that passed.

@@ -1,4 +1,4 @@
-package faults
+package workload
 
 import (
 	"context"
@@ -7,16 +7,15 @@ import (
 	"path"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/docent-go/docent/framework"
+	"github.com/docent-go/docent/internal/testkit"
 	"github.com/docent-go/docent/recipes/cache"
+	"github.com/docent-go/docent/test/internal/dice"
 )
-
-func init() { workloads["cache"] = startCache }
 
 // A cacheCopy is a cache, and what a loop has made of its events.
 type cacheCopy struct {
@@ -48,11 +47,11 @@ func (c *cacheCopy) follow(t *testing.T) {
 
 // startCache has every client mirror a small tree that is written, deleted and made again.
 // With no help but the faults' end, each cache and each copy must come to equal the server.
-func startCache(t *testing.T, s stage) (run, verify func(context.Context)) {
+func startCache(t *testing.T, s Stage) (run, verify func(context.Context)) {
 	root := s.Root + "/tree"
 	var copies []*cacheCopy
 	for _, client := range s.Clients {
-		c := &cacheCopy{Cache: must(cache.Start(t.Context(), client, root))(t), nodes: map[string]int64{}}
+		c := &cacheCopy{Cache: testkit.Must(cache.Start(t.Context(), client, root))(t), nodes: map[string]int64{}}
 		var following sync.WaitGroup
 		following.Go(func() { c.follow(t) })
 		t.Cleanup(func() {
@@ -63,22 +62,22 @@ func startCache(t *testing.T, s stage) (run, verify func(context.Context)) {
 	}
 
 	run = func(ctx context.Context) {
-		for d := newDice(s.Seed); rest(ctx, d.upTo(800*time.Millisecond)); {
+		for d := dice.New(s.Seed); testkit.Rest(ctx, d.UpTo(2*s.Pace.Pause/5)); {
 			p := root
 			for range min(3, d.IntN(8)) {
-				p += pick(d, []string{"/a", "/b"})
+				p += dice.Pick(d, []string{"/a", "/b"})
 			}
 			// Whatever comes of a write, the server is what the caches are compared with.
-			if d.percent(35) {
+			if d.Percent(35) {
 				_ = s.Observer.Delete(t.Context(), p, framework.Recursive())
 			}
-			if d.percent(85) {
+			if d.Percent(85) {
 				_, _ = s.Observer.Create(t.Context(), p, []byte("same"), framework.PersistentParents(), framework.OrSetData())
 			}
 		}
 	}
 	verify = func(ctx context.Context) {
-		must(s.Observer.Create(ctx, root+"/a/end", nil, framework.PersistentParents(), framework.Idempotent()))(t)
+		testkit.Must(s.Observer.Create(ctx, root+"/a/end", nil, framework.PersistentParents(), framework.Idempotent()))(t)
 		truth := map[string]int64{}
 		for paths := []string{root}; len(paths) > 0; paths = paths[1:] {
 			names, stat, err := s.Observer.Children(ctx, paths[0])
@@ -89,14 +88,14 @@ func startCache(t *testing.T, s stage) (run, verify func(context.Context)) {
 			}
 		}
 		for i, c := range copies {
-			presenceReaches(ctx, t, truth, fmt.Sprint("the cache of client ", i), func() map[string]int64 {
+			reaches(ctx, t, truth, fmt.Sprint("the cache of client ", i), func() map[string]int64 {
 				nodes := map[string]int64{}
 				for n := range c.All() {
 					nodes[n.Path] = n.Stat.Mzxid
 				}
 				return nodes
 			})
-			presenceReaches(ctx, t, truth, fmt.Sprint("the events of client ", i), func() map[string]int64 {
+			reaches(ctx, t, truth, fmt.Sprint("the events of client ", i), func() map[string]int64 {
 				c.mu.Lock()
 				defer c.mu.Unlock()
 				return maps.Clone(c.nodes)
@@ -105,12 +104,4 @@ func startCache(t *testing.T, s stage) (run, verify func(context.Context)) {
 		}
 	}
 	return run, verify
-}
-
-// presenceReaches waits until a view equals want.
-func presenceReaches[T any](ctx context.Context, t *testing.T, want T, what string, view func() T) {
-	t.Helper()
-	if !eventually(ctx, func() bool { return assert.ObjectsAreEqual(want, view()) }) {
-		assert.Equal(t, want, view(), what)
-	}
 }

@@ -1,4 +1,4 @@
-package faults
+package workload
 
 import (
 	"context"
@@ -8,43 +8,22 @@ import (
 	"path"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/go-zookeeper/zk"
 	"github.com/stretchr/testify/assert"
 
 	"github.com/docent-go/docent/framework"
+	"github.com/docent-go/docent/internal/testkit"
 	"github.com/docent-go/docent/recipes/node"
+	"github.com/docent-go/docent/test/internal/dice"
 )
-
-func init() { workloads["node"] = startNodes }
-
-// presenceUpdates has n writers each set growing numbers until ctx ends, and returns the
-// last of each. No fault may make a set fail.
-func presenceUpdates(ctx context.Context, t *testing.T, seed uint64, n int, set func(ctx context.Context, writer, number int) error) []int {
-	last, seeds := make([]int, n), newDice(seed)
-	var writers sync.WaitGroup
-	for i := range n {
-		d := seeds.fork()
-		writers.Go(func() {
-			for rest(ctx, d.upTo(4*time.Second)) {
-				last[i]++
-				patient, cancel := context.WithTimeout(t.Context(), 2*longTimeout)
-				assert.NoError(t, set(patient, i, last[i]))
-				cancel()
-			}
-		})
-	}
-	writers.Wait()
-	return last
-}
 
 // startNodes has every client keep a node, half of them sequential, while these are
 // deleted from outside. In the end each must have exactly one, in its present session.
 //
 // Meanwhile all clients vie for one further path. None changes its data, so any write to
 // that node is the work of a client that took another session's for its own.
-func startNodes(t *testing.T, s stage) (run, verify func(context.Context)) {
+func startNodes(t *testing.T, s Stage) (run, verify func(context.Context)) {
 	dir, contested := s.Root+"/own", s.Root+"/contested"
 	var nodes []*node.Node
 	for i, c := range s.Clients {
@@ -52,7 +31,7 @@ func startNodes(t *testing.T, s stage) (run, verify func(context.Context)) {
 		if i%2 == 1 {
 			opts = append(opts, node.WithSequence())
 		}
-		n := must(node.Start(t.Context(), c, fmt.Sprintf("%s/n%d-", dir, i), []byte("0"), opts...))(t)
+		n := testkit.Must(node.Start(t.Context(), c, fmt.Sprintf("%s/n%d-", dir, i), []byte("0"), opts...))(t)
 		t.Cleanup(func() { _ = n.Close() })
 		nodes = append(nodes, n)
 	}
@@ -70,9 +49,9 @@ func startNodes(t *testing.T, s stage) (run, verify func(context.Context)) {
 						assert.ErrorIs(t, err, context.Canceled)
 						return
 					}
-					rest(ctx, timeout/2)
+					testkit.Rest(ctx, Timeout/2)
 					assert.NoError(t, n.Close())
-					rest(ctx, timeout)
+					testkit.Rest(ctx, Timeout)
 				}
 			})
 		}
@@ -85,18 +64,18 @@ func startNodes(t *testing.T, s stage) (run, verify func(context.Context)) {
 			}
 		})
 		running.Go(func() {
-			for d := newDice(s.Seed); rest(ctx, d.upTo(2*timeout)); {
-				_ = s.Observer.Delete(t.Context(), pick(d, nodes).Path()) // It may be gone already.
+			for d := dice.New(s.Seed); testkit.Rest(ctx, d.UpTo(2*Timeout)); {
+				_ = s.Observer.Delete(t.Context(), dice.Pick(d, nodes).Path()) // It may be gone already.
 			}
 		})
-		last = presenceUpdates(ctx, t, s.Seed, len(nodes), func(ctx context.Context, i, number int) error {
+		last = keepSetting(ctx, t, s, func(ctx context.Context, i, number int) error {
 			return nodes[i].Set(ctx, fmt.Append(nil, number))
 		})
 	}
 	verify = func(ctx context.Context) {
 		assert.Greater(t, len(owners), 1, "sessions that had the contested node")
 		var want, got map[string]string
-		eventually(ctx, func() bool {
+		testkit.Eventually(ctx, func() bool {
 			want, got = map[string]string{}, nodesUnder(ctx, s.Observer, dir)
 			for i, n := range nodes {
 				want[path.Base(n.Path())] = fmt.Sprintf("%d in session %#x", last[i], s.Clients[i].SessionID())
@@ -107,7 +86,7 @@ func startNodes(t *testing.T, s stage) (run, verify func(context.Context)) {
 		for _, n := range nodes {
 			assert.NoError(t, n.Close())
 		}
-		presenceReaches(ctx, t, map[string]string{}, "nodes left behind", func() map[string]string {
+		reaches(ctx, t, map[string]string{}, "nodes left behind", func() map[string]string {
 			left := nodesUnder(ctx, s.Observer, dir)
 			maps.Copy(left, nodesUnder(ctx, s.Observer, s.Root))
 			delete(left, path.Base(dir))

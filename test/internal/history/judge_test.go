@@ -10,7 +10,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/docent-go/docent/lease"
-	. "github.com/docent-go/docent/test/faults/internal/history" //nolint:revive // The histories read better so.
+	. "github.com/docent-go/docent/test/internal/history" //nolint:revive // The histories read better so.
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

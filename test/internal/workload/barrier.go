@@ -1,4 +1,4 @@
-package faults
+package workload
 
 import (
 	"context"
@@ -14,27 +14,23 @@ import (
 	"github.com/docent-go/docent/framework"
 	"github.com/docent-go/docent/internal/testkit"
 	"github.com/docent-go/docent/recipes/barrier"
+	"github.com/docent-go/docent/test/internal/dice"
 )
-
-func init() {
-	workloads["barrier"] = barrierWorkload(barrierGate)
-	workloads["double-barrier"] = barrierWorkload(barrierDouble)
-}
 
 // A barrierPlay takes clients through one use of the barrier at path. ctx outlasts the
 // faults, so its end means a hang. It returns the sessions that must have ended for what it
 // saw to be right.
-type barrierPlay func(ctx context.Context, t *testing.T, s stage, path string, clients []*framework.Client) map[int64]*framework.Client
+type barrierPlay func(ctx context.Context, t *testing.T, s Stage, path string, clients []*framework.Client) map[int64]*framework.Client
 
-func barrierWorkload(play barrierPlay) workload {
-	return func(t *testing.T, s stage) (run, verify func(context.Context)) {
+func barrierWorkload(play barrierPlay) Workload {
+	return func(t *testing.T, s Stage) (run, verify func(context.Context)) {
 		var doomed []map[int64]*framework.Client
 		run = func(faulty context.Context) {
 			ctx, cancel := context.WithCancel(t.Context())
 			defer cancel()
 			context.AfterFunc(faulty, func() { time.AfterFunc(testkit.Patience, cancel) })
-			for d := newDice(s.Seed); rest(faulty, d.upTo(time.Second)); {
-				doomed = append(doomed, play(ctx, t, s, fmt.Sprint(s.Root, "/", len(doomed)), shuffled(d, s.Clients)[:3]))
+			for d := dice.New(s.Seed); testkit.Rest(faulty, d.UpTo(s.Pace.Pause/2)); {
+				doomed = append(doomed, play(ctx, t, s, fmt.Sprint(s.Root, "/", len(doomed)), dice.Shuffled(d, s.Clients)[:3]))
 			}
 		}
 		return run, func(ctx context.Context) {
@@ -42,14 +38,14 @@ func barrierWorkload(play barrierPlay) workload {
 			assert.NotEmpty(t, doomed)
 			for _, sessions := range doomed {
 				for id, c := range sessions {
-					assert.True(t, eventually(ctx, func() bool { return c.SessionID() != id }), "a live member was left behind")
+					assert.True(t, testkit.Eventually(ctx, func() bool { return c.SessionID() != id }), "a live member was left behind")
 				}
 			}
 		}
 	}
 }
 
-func barrierGate(ctx context.Context, t *testing.T, s stage, path string, clients []*framework.Client) map[int64]*framework.Client {
+func barrierGate(ctx context.Context, t *testing.T, s Stage, path string, clients []*framework.Client) map[int64]*framework.Client {
 	keeper := barrier.New(s.Observer, path)
 	if !assert.NoError(t, keeper.Set(ctx)) {
 		return nil
@@ -62,14 +58,14 @@ func barrierGate(ctx context.Context, t *testing.T, s stage, path string, client
 			assert.True(t, opened.Load(), "a waiter passed early")
 		})
 	}
-	rest(ctx, timeout/4)
+	testkit.Rest(ctx, Timeout/4)
 	opened.Store(true)
 	assert.NoError(t, keeper.Remove(ctx))
 	wg.Wait()
 	return nil
 }
 
-func barrierDouble(ctx context.Context, t *testing.T, _ stage, path string, clients []*framework.Client) map[int64]*framework.Client {
+func barrierDouble(ctx context.Context, t *testing.T, _ Stage, path string, clients []*framework.Client) map[int64]*framework.Client {
 	var mu sync.Mutex
 	var arrived atomic.Int32
 	unfinished, doomed := map[*framework.Client]int64{}, map[int64]*framework.Client{}
@@ -82,7 +78,7 @@ func barrierDouble(ctx context.Context, t *testing.T, _ stage, path string, clie
 	var wg sync.WaitGroup
 	for i, c := range clients {
 		wg.Go(func() {
-			rest(ctx, time.Duration(i)*timeout/20)
+			testkit.Rest(ctx, time.Duration(i)*Timeout/20)
 			arrived.Add(1)
 			member, err := barrier.NewDouble(c, path, len(clients)).Enter(entering)
 			if err != nil {
@@ -90,7 +86,7 @@ func barrierDouble(ctx context.Context, t *testing.T, _ stage, path string, clie
 				return
 			}
 			assert.EqualValues(t, len(clients), arrived.Load(), "a member entered early")
-			rest(ctx, time.Duration(i)*timeout/20)
+			testkit.Rest(ctx, time.Duration(i)*Timeout/20)
 			mu.Lock()
 			delete(unfinished, c)
 			mu.Unlock()

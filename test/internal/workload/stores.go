@@ -1,4 +1,4 @@
-package faults
+package workload
 
 import (
 	"context"
@@ -8,7 +8,7 @@ import (
 
 	"github.com/docent-go/docent/framework"
 	"github.com/docent-go/docent/lease"
-	"github.com/docent-go/docent/test/faults/internal/history"
+	"github.com/docent-go/docent/test/internal/history"
 )
 
 // Each lock protects two counters, which exclusive holders read and later write back plus one.
@@ -46,7 +46,8 @@ func (c *fencedCounter) superseded(token int64) bool {
 	return token < c.fence
 }
 
-func readNumber(ctx context.Context, c *framework.Client, path string) (int64, error) {
+// ReadNumber returns the decimal number that a node holds.
+func ReadNumber(ctx context.Context, c *framework.Client, path string) (int64, error) {
 	data, _, err := c.Get(ctx, path)
 	if err != nil {
 		return 0, err
@@ -54,8 +55,8 @@ func readNumber(ctx context.Context, c *framework.Client, path string) (int64, e
 	return strconv.ParseInt(string(data), 10, 64)
 }
 
-// writeGuarded checks no version, so that only the guard stands between it and a lost update.
-func writeGuarded(ctx context.Context, c *framework.Client, held *lease.Lease, path string, value int64) history.Outcome {
+// WriteGuarded checks no version, so that only the guard stands between it and a lost update.
+func WriteGuarded(ctx context.Context, c *framework.Client, held *lease.Lease, path string, value int64) history.Outcome {
 	_, err := c.Commit(ctx, framework.Guard(held), framework.SetOp(path, strconv.AppendInt(nil, value, 10)))
 	return outcome(err)
 }

@@ -1,4 +1,4 @@
-package faults
+package workload
 
 import (
 	"context"
@@ -7,23 +7,22 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/docent-go/docent/internal/testkit"
 	"github.com/docent-go/docent/recipes/group"
 )
 
-func init() { workloads["group"] = startGroup }
-
 // startGroup makes every client a member that keeps changing its payload. In the end each
 // must see all the others, with their last payloads.
-func startGroup(t *testing.T, s stage) (run, verify func(context.Context)) {
+func startGroup(t *testing.T, s Stage) (run, verify func(context.Context)) {
 	var members []*group.Member
 	for i, c := range s.Clients {
-		m := must(group.Join(t.Context(), c, s.Root+"/members", fmt.Sprint(i), []byte("0")))(t)
+		m := testkit.Must(group.Join(t.Context(), c, s.Root+"/members", fmt.Sprint(i), []byte("0")))(t)
 		t.Cleanup(func() { _ = m.Close() })
 		members = append(members, m)
 	}
 	var last []int
 	run = func(ctx context.Context) {
-		last = presenceUpdates(ctx, t, s.Seed+1, len(members), func(ctx context.Context, i, number int) error {
+		last = keepSetting(ctx, t, s, func(ctx context.Context, i, number int) error {
 			payload := fmt.Append(nil, number)
 			err := members[i].SetPayload(ctx, payload)
 			if seen, present := members[i].Members()[members[i].ID()]; present && err == nil {
@@ -38,7 +37,7 @@ func startGroup(t *testing.T, s stage) (run, verify func(context.Context)) {
 			want[m.ID()] = fmt.Append(nil, last[i])
 		}
 		for _, m := range members {
-			presenceReaches(ctx, t, want, "the view of member "+m.ID(), m.Members)
+			reaches(ctx, t, want, "the view of member "+m.ID(), m.Members)
 			assert.NoError(t, m.Close())
 			delete(want, m.ID())
 		}

@@ -1,4 +1,4 @@
-package faults
+package workload
 
 import (
 	"context"
@@ -14,19 +14,13 @@ import (
 	"github.com/docent-go/docent/recipes/queue"
 )
 
-func init() {
-	// Redelivery would hide a repeated put, so that is judged where there is none.
-	workloads["queue"] = queueWorkload(func(deliveries int) bool { return deliveries >= 1 })
-	workloads["queue-at-most-once"] = queueWorkload(func(deliveries int) bool { return deliveries <= 1 }, queue.WithAtMostOnce())
-}
-
 // queueWorkload puts from every client and consumes on two. right judges how often an item
 // whose put succeeded was delivered.
-func queueWorkload(right func(deliveries int) bool, opts ...queue.Option) workload {
-	return func(t *testing.T, s stage) (run, verify func(context.Context)) {
+func queueWorkload(right func(deliveries int) bool, opts ...queue.Option) Workload {
+	return func(t *testing.T, s Stage) (run, verify func(context.Context)) {
 		var mu sync.Mutex
 		sure, doubtful, delivered, path := map[string]bool{}, map[string]bool{}, map[string]int{}, s.Root+"/q"
-		produce := dataWriters(s, func(ctx context.Context, c *framework.Client) {
+		produce := writers(s, func(ctx context.Context, c *framework.Client) {
 			item := rand.Text()
 			err := queue.New(c, path).Put(ctx, []byte(item))
 			mu.Lock()
@@ -34,7 +28,7 @@ func queueWorkload(right func(deliveries int) bool, opts ...queue.Option) worklo
 			if err == nil {
 				sure[item] = true
 			} else {
-				doubtful[item] = dataInDoubt(ctx, t, err)
+				doubtful[item] = inDoubt(ctx, t, err)
 			}
 		})
 		handle := func(_ context.Context, m queue.Message) error {

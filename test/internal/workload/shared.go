@@ -1,4 +1,4 @@
-package faults
+package workload
 
 import (
 	"context"
@@ -9,20 +9,19 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/docent-go/docent/framework"
+	"github.com/docent-go/docent/internal/testkit"
 	"github.com/docent-go/docent/recipes/counter"
 	"github.com/docent-go/docent/recipes/shared"
 )
 
-func init() { workloads["shared"] = sharedWorkload }
-
-// sharedWorkload raises a count from every client. No copy may fall, and all must end at
+// startShared raises a count from every client. No copy may fall, and all must end at
 // the server's value.
-func sharedWorkload(t *testing.T, s stage) (run, verify func(context.Context)) {
+func startShared(t *testing.T, s Stage) (run, verify func(context.Context)) {
 	var raised, doubtful atomic.Int32
 	var watchers sync.WaitGroup
 	counts, path := map[*framework.Client]*shared.Count{}, s.Root+"/n"
 	for _, c := range s.Clients {
-		count := must(shared.StartCount(t.Context(), c, path, 0))(t)
+		count := testkit.Must(shared.StartCount(t.Context(), c, path, 0))(t)
 		counts[c] = count
 		watchers.Go(func() {
 			var last int32
@@ -36,12 +35,12 @@ func sharedWorkload(t *testing.T, s stage) (run, verify func(context.Context)) {
 		})
 	}
 
-	run = dataWriters(s, func(ctx context.Context, c *framework.Client) {
+	run = writers(s, func(ctx context.Context, c *framework.Client) {
 		before := counts[c].Snapshot()
 		if done, err := counts[c].CompareAndSet(ctx, before, before.Value+1); done {
 			raised.Add(1)
 			assert.Greater(t, counts[c].Get(), before.Value)
-		} else if err != nil && dataInDoubt(ctx, t, err) {
+		} else if err != nil && inDoubt(ctx, t, err) {
 			doubtful.Add(1)
 		}
 	})
@@ -49,7 +48,7 @@ func sharedWorkload(t *testing.T, s stage) (run, verify func(context.Context)) {
 		defer watchers.Wait()
 		var total int32
 		for _, count := range counts {
-			assert.True(t, eventually(ctx, func() bool {
+			assert.True(t, testkit.Eventually(ctx, func() bool {
 				var err error
 				total, err = counter.NewInt32(s.Observer, path).Get(ctx)
 				return err == nil && count.Get() == total
