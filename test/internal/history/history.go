@@ -46,6 +46,8 @@ type History struct {
 type Line struct {
 	Path     string
 	Capacity int
+	// Lowered are the times at which the lock had less than its capacity.
+	Lowered  []Lowering
 	Attempts []*Attempt
 	Updates  []Update
 	// Removed has the ids of attempts that had a node deleted from outside, and when that began.
@@ -55,6 +57,12 @@ type Line struct {
 	mu      sync.Mutex
 	last    Time
 	open    []*Attempt // granted, and not yet seen to have ended
+}
+
+// A Lowering is a time throughout which a shared limit was lower on the servers.
+type Lowering struct {
+	Capacity int
+	Span
 }
 
 // An Attempt is one call to acquire, and the hold that came of it.
@@ -184,6 +192,19 @@ func (h *History) Line(path string, capacity int) *Line {
 func (l *Line) tick() Time {
 	l.last = max(l.last+1, l.history.Now())
 	return l.last
+}
+
+// Lower must be called once the write of a lower limit has committed, and restore before that
+// of a higher one begins.
+func (l *Line) Lower(capacity int) (restore func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	from := l.tick()
+	return func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.Lowered = append(l.Lowered, Lowering{capacity, Span{from, l.tick()}})
+	}
 }
 
 // Call must be called before the attempt begins.

@@ -123,11 +123,23 @@ func list(attempts []*Attempt) string {
 	return b.String()
 }
 
+// capacityFor returns the capacity that g's grant had to respect. A lower limit binds only
+// those who called after it was written, since it disturbs no grant that was already decided.
+func (j *judge) capacityFor(g *Attempt) int {
+	for _, lowered := range j.line.Lowered {
+		if lowered.From < g.Called && g.Granted < lowered.To {
+			return lowered.Capacity
+		}
+	}
+	return j.line.Capacity
+}
+
 func (j *judge) exclusion() {
 	var live []*Attempt
 	for _, g := range j.grants {
+		capacity := j.capacityFor(g)
 		live = slices.DeleteFunc(append(live, g), func(a *Attempt) bool { return !a.outlasts(g.Granted) })
-		if !g.outlasts(g.Granted) || weigh(live) <= j.line.Capacity {
+		if !g.outlasts(g.Granted) || weigh(live) <= capacity {
 			continue
 		}
 		live = slices.DeleteFunc(live, func(a *Attempt) bool {
@@ -141,8 +153,8 @@ func (j *judge) exclusion() {
 			}
 			return true
 		})
-		if weigh(live) > j.line.Capacity {
-			j.report(Exclusion, "these were live together at %v, with room for %d:%s", g.Granted, j.line.Capacity, list(live))
+		if weigh(live) > capacity {
+			j.report(Exclusion, "these were live together at %v, with room for %d:%s", g.Granted, capacity, list(live))
 		}
 	}
 }

@@ -62,11 +62,13 @@ func TestJudgesOfLeases(t *testing.T) {
 		return a
 	}
 	overlap := []Attempt{due(50, sole(1, 10, 200)), due(900, sole(2, 100, 300))}
+	pair := []Attempt{some(1, 10, 50), called(15, some(1, 20, 30))}
 	overtaken := []Attempt{seen(5, sole(1, 30, 40)), called(6, some(1, 10, 20))}
 
 	for name, c := range map[string]struct {
 		attempts []Attempt
 		stalls   []Span
+		lowered  []Lowering
 		removed  map[int]Time
 		closed   map[int64]Time
 		want     ruling
@@ -78,6 +80,10 @@ func TestJudgesOfLeases(t *testing.T) {
 		"permits up to the limit":    {attempts: []Attempt{some(2, 10, 50), some(1, 20, 30), some(1, 31, 50)}},
 		"one permit too many":        {attempts: []Attempt{some(2, 10, 50), some(1, 20, 40), some(1, 30, 50)}, want: breaks(Exclusion)},
 		"over before it is recorded": {attempts: []Attempt{sole(2, 10, 30), sole(1, 20, 20)}},
+
+		"a lowered limit ignored":         {attempts: pair, lowered: []Lowering{{1, Span{12, 25}}}, want: breaks(Exclusion)},
+		"a limit lowered after the call":  {attempts: pair, lowered: []Lowering{{1, Span{16, 25}}}},
+		"a limit raised before the grant": {attempts: pair, lowered: []Lowering{{1, Span{12, 19}}}},
 
 		"stalled past the margin":     {attempts: overlap, stalls: []Span{{40, 56}, {70, 74}}, want: ruling{starved: 1}},
 		"stalled within the margin":   {attempts: overlap, stalls: []Span{{60, 69}}, want: breaks(Exclusion)},
@@ -116,7 +122,7 @@ func TestJudgesOfLeases(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			line := &Line{Capacity: 3, Removed: c.removed}
+			line := &Line{Capacity: 3, Removed: c.removed, Lowered: c.lowered}
 			for id, a := range c.attempts {
 				a.ID = id
 				line.Attempts = append(line.Attempts, &a)

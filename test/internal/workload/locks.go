@@ -63,6 +63,7 @@ type Locks struct {
 	dice       dice.Dice
 	lanes      []*lane
 	visited    *lane // open to a holder in another process
+	limit      *sharedLimit
 	contenders []*contender
 	grants     atomic.Int64
 }
@@ -98,6 +99,13 @@ func NewLocks(t *testing.T, s Stage, idle []*framework.Client, h *history.Histor
 		w.contenders = append(w.contenders, &contender{habit{hold: time.Hour}, w, kept, keeper, w.dice.Fork()})
 		w.enter(kept, quick, 3+i, 4+i, 5+i)
 	}
+	w.limit = startSharedLimit(t, s)
+	limited := w.limit.recipe()
+	for i, h := range []habit{quick, {think: s.Pace.Think, hold: Timeout / 2, thorough: 100}} {
+		l := w.addLane(limited, fmt.Sprint(i))
+		w.limit.lines = append(w.limit.lines, l.Line)
+		w.enter(l, h, i, i, i+1, i+2, i+3, i+4)
+	}
 	w.visited = w.addLane(recipes[0], "visited")
 	quick.thorough = 100
 	w.enter(w.visited, quick, 3, 4, 5)
@@ -129,6 +137,7 @@ func (w *Locks) Run(faulty context.Context) {
 	for _, c := range w.contenders {
 		running.Go(func() { c.run(faulty, patient) })
 	}
+	running.Go(func() { w.limit.move(faulty, patient, w.t, w.dice) })
 	<-faulty.Done()
 	defer time.AfterFunc(testkit.Patience, giveUp).Stop()
 	running.Wait()

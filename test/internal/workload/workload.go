@@ -61,4 +61,5 @@ var All = map[string]Workload{
 	"queue":              queueWorkload(func(deliveries int) bool { return deliveries >= 1 }),
 	"queue-at-most-once": queueWorkload(func(deliveries int) bool { return deliveries <= 1 }, queue.WithAtMostOnce()),
 	"shared":             startShared,
+	"writes":             startWrites,
 }
