@@ -45,9 +45,42 @@ func (c *cacheCopy) follow(t *testing.T) {
 	}
 }
 
-// startCache has every client mirror a small tree that is written, deleted and made again.
-// With no help but the faults' end, each cache and each copy must come to equal the server.
-func startCache(t *testing.T, s Stage) (run, verify func(context.Context)) {
+// A treeChange makes one random change at or below root. Whatever comes of a write, the server
+// is what the caches are compared with.
+type treeChange func(ctx context.Context, c *framework.Client, root string, d dice.Dice)
+
+// remakeNode writes, deletes or makes again one of a few nodes, the root among them.
+func remakeNode(ctx context.Context, c *framework.Client, root string, d dice.Dice) {
+	p := root
+	for range min(3, d.IntN(8)) {
+		p = path.Join(p, dice.Pick(d, []string{"a", "b"}))
+	}
+	if d.Percent(35) {
+		_ = c.Delete(ctx, p, framework.Recursive())
+	}
+	if d.Percent(85) {
+		_, _ = c.Create(ctx, p, []byte("same"), framework.PersistentParents(), framework.OrSetData())
+	}
+}
+
+// replaceNode adds a node of a new name and, once there are a few, deletes another. No name comes
+// back and the root stays, so no later change mends a cache that has missed a deletion.
+func replaceNode(ctx context.Context, c *framework.Client, root string, d dice.Dice) {
+	const few = 4
+	_, _ = c.Create(ctx, root+"/n-", nil, framework.PersistentParents(), framework.Sequential())
+	names, _, _ := c.Children(ctx, root)
+	if len(names) > few {
+		_ = c.Delete(ctx, root+"/"+dice.Pick(d, names))
+	}
+}
+
+func cacheWorkload(change treeChange) Workload {
+	return func(t *testing.T, s Stage) (run, verify func(context.Context)) { return startCache(t, s, change) }
+}
+
+// startCache has every client mirror a small tree that keeps changing. With no help but the
+// faults' end, each cache and each copy must come to equal the server.
+func startCache(t *testing.T, s Stage, change treeChange) (run, verify func(context.Context)) {
 	root := s.Root + "/tree"
 	var copies []*cacheCopy
 	for _, client := range s.Clients {
@@ -63,17 +96,7 @@ func startCache(t *testing.T, s Stage) (run, verify func(context.Context)) {
 
 	run = func(ctx context.Context) {
 		for d := dice.New(s.Seed); testkit.Rest(ctx, d.UpTo(2*s.Pace.Pause/5)); {
-			p := root
-			for range min(3, d.IntN(8)) {
-				p += dice.Pick(d, []string{"/a", "/b"})
-			}
-			// Whatever comes of a write, the server is what the caches are compared with.
-			if d.Percent(35) {
-				_ = s.Observer.Delete(t.Context(), p, framework.Recursive())
-			}
-			if d.Percent(85) {
-				_, _ = s.Observer.Create(t.Context(), p, []byte("same"), framework.PersistentParents(), framework.OrSetData())
-			}
+			change(t.Context(), s.Observer, root, d)
 		}
 	}
 	verify = func(ctx context.Context) {

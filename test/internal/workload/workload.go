@@ -50,13 +50,14 @@ type Workload func(t *testing.T, s Stage) (run, verify func(context.Context))
 
 // All has every workload by name, except [Locks], which some faults need a handle on.
 var All = map[string]Workload{
-	"barrier":        barrierWorkload(barrierGate),
-	"cache":          startCache,
-	"counter":        startCounter,
-	"discovery":      startDiscovery,
-	"double-barrier": barrierWorkload(barrierDouble),
-	"group":          startGroup,
-	"node":           startNodes,
+	"barrier":         barrierWorkload(barrierGate),
+	"cache":           cacheWorkload(remakeNode),
+	"cache-new-names": cacheWorkload(replaceNode),
+	"counter":         startCounter,
+	"discovery":       startDiscovery,
+	"double-barrier":  barrierWorkload(barrierDouble),
+	"group":           startGroup,
+	"node":            startNodes,
 	// Redelivery would hide a repeated put, so that is judged where there is none.
 	"queue":              queueWorkload(func(deliveries int) bool { return deliveries >= 1 }),
 	"queue-at-most-once": queueWorkload(func(deliveries int) bool { return deliveries <= 1 }, queue.WithAtMostOnce()),
