@@ -27,7 +27,6 @@ func TestSemaphoreFinishesWhileAFifthOfRequestsBreakTheConnection(t *testing.T) 
 	})
 	// This also loses the replies to the requests ahead of the one that is dropped.
 	t.Run("in place of the request", func(t *testing.T) {
-		t.Skip("the line stalls: it sends those watches in one burst with its listing, whose reply is lost with them")
 		eachSeed(t, func(t *testing.T, seed uint64) { takeTurnsWhileFlapping(t, seed, (*zkfake.Relay).DropRequests) })
 	})
 }
