@@ -51,6 +51,8 @@ type Call struct {
 	finished bool
 	flight
 	throttling throttling
+	// refusal, if not nil, is why the call is not to be sent.
+	refusal error
 
 	// reply belongs to the reader until Done is called.
 	reply Reply
@@ -103,7 +105,16 @@ func (r *Reply) Outcomes() []zk.MultiResponse {
 	return []zk.MultiResponse{{Stat: r.Stat, String: r.Path, Error: r.Err}}
 }
 
+// refuse makes the call fail with err. A ping is sent in its place, so that it fails in its turn among the replies.
+func (c *Call) refuse(err error) {
+	c.refusal = err
+	c.size = 0
+}
+
 func (c *Call) protoRequest() proto.Request {
+	if c.refusal != nil {
+		return proto.Request{Op: proto.Op{Kind: proto.Ping}}
+	}
 	return proto.Request{Op: c.Op, Ops: c.Ops, Watch: c.setsWatch}
 }
 

@@ -123,10 +123,14 @@ func (s *Session) deliver(c *Call, h proto.Header, body []byte) (next *Call, err
 
 // decode fills in the call's reply, and returns the code of the call as a whole.
 func (c *Call) decode(h proto.Header, body []byte) (outcome proto.Code, err error) {
+	if c.refusal != nil {
+		c.reply = Reply{Err: c.refusal}
+		return proto.Unimplemented, nil
+	}
 	c.reply = Reply{Zxid: h.Zxid}
 	outcome = h.Code
 	if outcome == proto.OK {
-		request := proto.Request{Op: c.Op, Ops: c.Ops}
+		request := c.protoRequest()
 		outcome, err = request.Decode(body, &c.reply.Result)
 	}
 	c.reply.Err = outcome.Err()

@@ -15,12 +15,8 @@ func (l *link) write() {
 	var calls []*Call
 	var frames []byte
 	for {
-		var refuse func()
-		calls, refuse = l.session.takeCalls(l, calls[:0])
-		if refuse != nil {
-			refuse()
-		}
-		if len(calls) == 0 && refuse == nil {
+		calls = l.session.takeCalls(l, calls[:0])
+		if len(calls) == 0 {
 			select {
 			case <-l.writerKick:
 				continue
@@ -60,12 +56,11 @@ func (l *link) writeFrames(frames []byte) error {
 }
 
 // takeCalls appends to calls those that may be written to l now, and counts them as in flight.
-// If it has failed one unsent, it also returns a function that tells its owner.
-func (s *Session) takeCalls(l *link, calls []*Call) (_ []*Call, refuse func()) {
+func (s *Session) takeCalls(l *link, calls []*Call) []*Call {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if l != s.link {
-		return calls, nil
+		return calls
 	}
 	now := time.Now()
 	size := 0
@@ -73,7 +68,7 @@ func (s *Session) takeCalls(l *link, calls []*Call) (_ []*Call, refuse func()) {
 	for _, lane := range s.flow.lanes() {
 		for c := s.firstIn(lane); c != nil && size < writeSize; c = s.firstIn(lane) {
 			if err := s.pool.suspects.refusal(c, now); err != nil {
-				return calls, s.refuse(lane, err)
+				c.refuse(err)
 			}
 			if !s.mayWrite(lane, c, now) {
 				heldBack = true
@@ -85,7 +80,7 @@ func (s *Session) takeCalls(l *link, calls []*Call) (_ []*Call, refuse func()) {
 		}
 	}
 	l.heldBack.Store(heldBack)
-	return calls, nil
+	return calls
 }
 
 // firstIn returns a lane's first call, or nil. It drops those that their callers have given up.
@@ -98,13 +93,6 @@ func (s *Session) firstIn(l *lane) *Call {
 		s.budget.uncount(shift(l.queue()))
 	}
 	return nil
-}
-
-// refuse fails a lane's first call unsent.
-func (s *Session) refuse(l *lane, err error) func() {
-	c := shift(l.queue())
-	c.written = false // If it is a repeat, the server has said that it was not executed.
-	return s.failAll([]*Call{c}, err, err)
 }
 
 // mayWrite reports whether the first call of a lane may go now.
@@ -149,7 +137,7 @@ const (
 // beginFlight counts a call as written.
 func (s *Session) beginFlight(c *Call, now time.Time) {
 	switch {
-	case c.Kind == proto.Ping:
+	case c.Kind == proto.Ping, c.refusal != nil:
 		c.xid = proto.PingXid
 	case c.Kind == proto.Sync && c.own:
 		c.xid = keepAliveXid
