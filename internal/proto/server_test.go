@@ -52,7 +52,7 @@ func TestTheServersHalfIsTheInverseOfTheClients(t *testing.T) {
 		require.NoError(t, err)
 		require.EqualValues(t, 7, xid)
 		require.Equal(t, *request, parsed)
-		for n := range len(frame) {
+		for n := range frame {
 			_, _, err = proto.ParseRequest(frame[:n])
 			require.ErrorIs(t, err, proto.ErrMalformed)
 		}

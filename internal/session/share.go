@@ -1,21 +1,38 @@
 package session
 
 import (
+	"context"
 	"crypto/subtle"
 	"slices"
 )
 
 // This file has what another client library needs to know in order to share a session.
 
-// Broken returns a channel that is closed when the present connection has failed, which is before
-// its calls fail and its watches are dropped. The error says why there is no connection now.
-func (s *Session) Broken() (<-chan struct{}, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if err := s.usable(); err != nil {
-		return nil, err
+// AwaitConnection is Await, and also returns a channel that is closed when that connection has
+// failed, which is before its calls fail and its watches are dropped.
+func (s *Session) AwaitConnection(ctx context.Context) (broken <-chan struct{}, err error) {
+	for {
+		if err := s.Await(ctx); err != nil {
+			return nil, err
+		}
+		s.mu.Lock()
+		l := s.link
+		changed := s.changed
+		s.mu.Unlock()
+		if l == nil {
+			continue
+		}
+		select {
+		case <-l.failed: // The session has yet to notice.
+		default:
+			return l.failed, nil
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
 	}
-	return s.link.failed, nil
 }
 
 // MayOwn reports whether an ephemeral node that a call has created is still on the session's

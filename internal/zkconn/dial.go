@@ -53,16 +53,14 @@ func (b *bridge) awaitConnection(timeout time.Duration) (s *session.Session, bro
 	}
 	ctx, cancel := context.WithTimeout(b.ctx, timeout)
 	defer cancel()
-	for {
-		broken, err = s.Broken()
-		if err == nil {
-			return s, broken, nil
-		}
+	if s.Trouble() != nil {
 		b.markStarted()
-		if err := s.Await(ctx); err != nil {
-			return nil, nil, err
-		}
 	}
+	broken, err = s.AwaitConnection(ctx)
+	if err != nil {
+		b.markStarted()
+	}
+	return s, broken, err
 }
 
 // An expiredPipe answers a handshake as a server does when the session is over.
