@@ -28,7 +28,7 @@ type packet struct {
 type tap interface {
 	// read returns the next packet travelling in direction d.
 	read(d Direction, from *frameReader) *packet
-	// delivering is called just before p is passed on.
+	// delivering is called just before the last of p is passed on.
 	delivering(p *packet)
 	// done is called when the connection is over.
 	done()
@@ -69,7 +69,8 @@ func newLink(r *TCPRelay, id int, client *net.TCPConn) *link {
 
 func (l *link) run() {
 	client := l.sockets[ToClient] // only this goroutine writes to the map
-	up, down := make(chan *packet, window), make(chan *packet, window)
+	up := newStream(l, ToServer, &l.relay.toServer)
+	down := newStream(l, ToClient, &l.relay.toClient)
 	var readers, writers sync.WaitGroup
 	defer func() {
 		l.cancel()
@@ -83,18 +84,18 @@ func (l *link) run() {
 	clientLeft := make(chan struct{})
 	readers.Go(func() {
 		defer close(clientLeft)
-		l.receive(ToServer, client, up)
+		l.receive(client, up)
 	})
 	if !l.awaitOpen(ToServer, clientLeft) {
 		return
 	}
 	if server, err := l.dial(); err != nil {
-		down <- &packet{end: err}
+		down.queue <- &packet{end: err}
 	} else {
-		readers.Go(func() { l.receive(ToClient, server, down) })
-		writers.Go(func() { l.deliver(ToServer, server, up) })
+		readers.Go(func() { l.receive(server, down) })
+		writers.Go(func() { l.deliver(server, up) })
 	}
-	l.deliver(ToClient, client, down)
+	l.deliver(client, down)
 	writers.Wait()
 }
 
@@ -134,13 +135,15 @@ func (l *link) dial() (*net.TCPConn, error) {
 	return server, nil
 }
 
-func (l *link) receive(d Direction, from *net.TCPConn, queue chan<- *packet) {
+func (l *link) receive(from *net.TCPConn, s *stream) {
 	frames := &frameReader{r: bufio.NewReaderSize(from, bufferSize)}
 	for {
-		p := l.tap.read(d, frames)
+		s.awaitRoom()
+		p := l.tap.read(s.direction, frames)
+		s.backlog.Add(int64(len(p.data)))
 		p.due = l.relay.due()
 		select {
-		case queue <- p:
+		case s.queue <- p:
 		case <-l.ctx.Done():
 			return
 		}
@@ -152,31 +155,30 @@ func (l *link) receive(d Direction, from *net.TCPConn, queue chan<- *packet) {
 
 // deliver ignores errors in writing. The reader of the same socket meets them
 // too, and passes them on when its own direction allows.
-func (l *link) deliver(d Direction, to *net.TCPConn, queue <-chan *packet) {
+func (l *link) deliver(to *net.TCPConn, s *stream) {
 	w := bufio.NewWriterSize(to, bufferSize)
-	alarm := make(chan struct{}, 1)
 	for {
-		if len(queue) == 0 {
+		if len(s.queue) == 0 {
 			_ = w.Flush()
 		}
 		var p *packet
 		select {
-		case p = <-queue:
+		case p = <-s.queue:
 		case <-l.ctx.Done():
 			return
 		}
-		if early := time.Until(p.due) > 0; early || p.trap != nil || l.relay.silence(d) != nil {
+		if !s.awaitTime(w, p.due) {
+			return
+		}
+		if p.trap != nil {
 			_ = w.Flush()
-			if early {
-				l.relay.clock.notify(p.due, alarm)
-				l.await(alarm)
-			}
-			if !l.awaitOpen(d, nil) || p.trap != nil && !p.trap.spring(l) || !l.awaitOpen(d, nil) {
+			if !p.trap.spring(l) || l.ctx.Err() != nil {
 				return
 			}
 		}
-		l.tap.delivering(p)
-		_, _ = w.Write(p.data)
+		if !s.write(w, p) {
+			return
+		}
 		if p.end != nil {
 			_ = w.Flush()
 			if errors.Is(p.end, io.EOF) {

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/docent-go/docent/zktest/internal/bandwidth"
 )
 
 // A Direction is one way through a relay, or both.
@@ -29,6 +31,8 @@ type TCPRelay struct {
 	ctx      context.Context // ends on Close
 	cancel   context.CancelFunc
 	tasks    sync.WaitGroup
+
+	toServer, toClient bandwidth.Limiter
 
 	mu       sync.Mutex
 	links    map[*link]struct{}
@@ -120,7 +124,7 @@ func (r *TCPRelay) Silence(d Direction) {
 	r.silent |= d
 }
 
-// Heal ends any silence and any refusal. A delay stays.
+// Heal ends any silence and any refusal. A delay and a limit stay.
 func (r *TCPRelay) Heal() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -148,6 +152,14 @@ func (r *TCPRelay) Delay(oneWay time.Duration) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.delay = oneWay
+}
+
+// Limit narrows the relay to so many bytes a second in each direction, which its
+// connections share. Zero lifts the limit. Data arrives in small pieces, even within
+// one frame, and a sender's writes block once its socket's buffers are full.
+func (r *TCPRelay) Limit(bytesPerSecond int) {
+	r.toServer.SetRate(bytesPerSecond)
+	r.toClient.SetRate(bytesPerSecond)
 }
 
 // Connections returns the number of connections that are open now.

@@ -24,6 +24,8 @@ type conn struct {
 	server             int
 	socket             *socket
 	toServer, toClient *zkmodel.Link
+	// What an end sends goes through its pacer, for the bandwidth, and then over a link, for the latency.
+	fromClient, fromServer pacer
 
 	partial  []byte // the start of a frame that the client has not finished writing
 	oversize bool   // the client has begun a frame that the server will not read
@@ -42,8 +44,10 @@ func (r *Relay) connect(server int) *conn {
 	e := r.ensemble
 	c := &conn{
 		relay: r, server: server, unseen: true,
-		toServer: zkmodel.NewLink(e.driver.clock, r.latency),
-		toClient: zkmodel.NewLink(e.driver.clock, r.latency),
+		toServer:   zkmodel.NewLink(e.driver.clock, r.latency),
+		toClient:   zkmodel.NewLink(e.driver.clock, r.latency),
+		fromClient: pacer{clock: e.driver.clock, limiter: &r.toServer},
+		fromServer: pacer{clock: e.driver.clock, limiter: &r.toClient},
 	}
 	c.socket = newSocket(&e.driver, c)
 	c.followSilence()
@@ -52,6 +56,8 @@ func (r *Relay) connect(server int) *conn {
 }
 
 func (c *conn) followSilence() {
+	c.fromClient.stall(c.relay.silent&zktest.ToServer != 0)
+	c.fromServer.stall(c.relay.silent&zktest.ToClient != 0)
 	if c.relay.silent&zktest.ToServer != 0 {
 		c.toServer.Stall()
 	} else {
@@ -65,8 +71,12 @@ func (c *conn) followSilence() {
 	}
 }
 
-// clientWrote sends each frame that the bytes complete.
-func (c *conn) clientWrote(written []byte) {
+// write takes as many of the client's bytes as there is room for, and returns how many.
+func (c *conn) write(data []byte) int { return c.fromClient.offer(data, c.assemble) }
+
+// assemble sends each frame that the bytes complete.
+func (c *conn) assemble(written []byte) {
+	c.socket.changed.Broadcast() // A write may be waiting for room.
 	if c.oversize {
 		return
 	}
@@ -93,7 +103,7 @@ func (c *conn) clientClosed() {
 		c.reset()
 		return
 	}
-	c.toServer.Send(c.reset)
+	c.fromClient.after(func() { c.toServer.Send(c.reset) })
 }
 
 // arrive hands a frame to the server, unless the relay drops it.
@@ -146,7 +156,7 @@ func (c *conn) handshake(frame []byte) {
 // Greeted is part of [zkmodel.Client].
 func (c *conn) Greeted(g zkmodel.Greeting) {
 	if c.dropGreeting {
-		c.toClient.Send(c.reset)
+		c.afterReplies(c.reset)
 		return
 	}
 	c.send(encodeGreeting(g, c.hasReadOnly))
@@ -155,7 +165,7 @@ func (c *conn) Greeted(g zkmodel.Greeting) {
 // Replied is part of [zkmodel.Client].
 func (c *conn) Replied(r *zkmodel.Reply) {
 	if slices.Contains(c.dropReplyTo, r.Request) {
-		c.toClient.Send(c.reset)
+		c.afterReplies(c.reset)
 		return
 	}
 	c.send(encodeReply(r))
@@ -168,11 +178,18 @@ func (c *conn) Notified(e zkmodel.Event) { c.send(encodeEvent(e)) }
 // cannot read. The client still receives what was sent before.
 func (c *conn) HungUp() {
 	c.closeServerEnd()
-	c.toClient.Send(func() { c.end(io.EOF) })
+	c.afterReplies(func() { c.end(io.EOF) })
 }
 
 func (c *conn) send(frame []byte) {
-	c.toClient.Send(func() { c.socket.receive(frame) })
+	c.fromServer.send(jute.Encoder{}.Buffer(frame), func(piece []byte) {
+		c.toClient.Send(func() { c.socket.receive(piece) })
+	})
+}
+
+// afterReplies calls do once the client has received all that the server has sent.
+func (c *conn) afterReplies(do func()) {
+	c.fromServer.after(func() { c.toClient.Send(do) })
 }
 
 func (c *conn) closeServerEnd() {
@@ -187,6 +204,8 @@ func (c *conn) reset() { c.end(errReset) }
 // end closes both ends at once, and loses what is under way.
 func (c *conn) end(cause error) {
 	c.closeServerEnd()
+	c.fromClient.drop()
+	c.fromServer.drop()
 	c.toServer.Drop()
 	c.toClient.Drop()
 	c.socket.end(cause)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/docent-go/docent/zktest"
+	"github.com/docent-go/docent/zktest/internal/bandwidth"
 )
 
 var (
@@ -26,6 +27,8 @@ type Relay struct {
 	delay       time.Duration
 	dropRequest func(zktest.Request) bool
 	dropReply   func(zktest.Request) bool
+
+	toServer, toClient bandwidth.Limiter
 }
 
 // NewRelay returns a relay without faults. It needs no closing.
@@ -87,7 +90,7 @@ func (r *Relay) Silence(d zktest.Direction) {
 	})
 }
 
-// Heal ends any silence and any refusal. A delay stays, and so do the functions that drop.
+// Heal ends any silence and any refusal. A delay, a limit and the functions that drop stay.
 func (r *Relay) Heal() {
 	r.ensemble.driver.do(func() {
 		r.refusing = false
@@ -99,6 +102,16 @@ func (r *Relay) Heal() {
 // Delay makes all that is sent from now on take oneWay longer to cross, in each direction.
 func (r *Relay) Delay(oneWay time.Duration) {
 	r.ensemble.driver.do(func() { r.delay = oneWay })
+}
+
+// Limit narrows the relay to so many bytes a second in each direction, which its connections
+// share. Zero lifts the limit. A reply reaches the client in small pieces, and a server sees
+// a request once all of it has crossed. A client's write blocks while 64 KiB wait to cross.
+func (r *Relay) Limit(bytesPerSecond int) {
+	r.ensemble.driver.do(func() {
+		r.toServer.SetRate(bytesPerSecond)
+		r.toClient.SetRate(bytesPerSecond)
+	})
 }
 
 // DropRequests resets the connection in place of passing on each request that matches, until

@@ -8,17 +8,17 @@ import (
 	"time"
 
 	"github.com/docent-go/docent/internal/zkmodel"
-	"github.com/docent-go/docent/zktest/internal/jute"
 )
 
 // A socket is the client's end of a connection. Unlike a [net.Pipe] it has buffers, as TCP
-// does, so a write never blocks. A read waits on a [sync.Cond], which lets the clock of a
-// synctest bubble move on.
+// does, so a write blocks only behind a limit. Reads and writes wait on a [sync.Cond], which
+// lets the clock of a synctest bubble move on.
 type socket struct {
 	driver *driver
 	conn   *conn
 
 	changed       *sync.Cond
+	writing       bool // a write is part done, and others must not cut in
 	unread        bytes.Buffer
 	ended         error // why nothing more will arrive
 	closed        bool  // by the client
@@ -31,8 +31,8 @@ func newSocket(d *driver, c *conn) *socket {
 }
 
 // receive and end are called with the driver's mutex held.
-func (s *socket) receive(frame []byte) {
-	s.unread.Write(jute.Encoder(s.unread.AvailableBuffer()).Buffer(frame))
+func (s *socket) receive(data []byte) {
+	s.unread.Write(data)
 	s.changed.Broadcast()
 }
 
@@ -55,13 +55,13 @@ func (s *socket) Read(p []byte) (int, error) {
 		case s.ended != nil:
 			return 0, s.ended
 		}
-		s.awaitChange()
+		s.awaitChange(s.readDeadline)
 	}
 }
 
-func (s *socket) awaitChange() {
-	if !s.readDeadline.IsZero() {
-		timer := time.AfterFunc(time.Until(s.readDeadline), func() {
+func (s *socket) awaitChange(deadline time.Time) {
+	if !deadline.IsZero() {
+		timer := time.AfterFunc(time.Until(deadline), func() {
 			s.driver.mu.Lock()
 			defer s.driver.mu.Unlock()
 			s.changed.Broadcast()
@@ -72,20 +72,56 @@ func (s *socket) awaitChange() {
 }
 
 func (s *socket) Write(p []byte) (n int, err error) {
-	s.driver.do(func() {
-		switch {
-		case s.closed:
-			err = net.ErrClosed
-		case passed(s.writeDeadline):
-			err = os.ErrDeadlineExceeded
-		case s.ended != nil:
-			err = errReset
-		default:
-			s.conn.clientWrote(p)
-			n = len(p)
+	s.beginWrite()
+	defer s.endWrite()
+	for {
+		s.driver.do(func() {
+			err = s.writeError()
+			if err == nil {
+				n += s.conn.write(p[n:])
+			}
+		})
+		if err != nil || n == len(p) {
+			return n, err
 		}
-	})
-	return n, err
+		s.awaitRoom()
+	}
+}
+
+func (s *socket) beginWrite() {
+	s.driver.mu.Lock()
+	defer s.driver.mu.Unlock()
+	for s.writing {
+		s.changed.Wait()
+	}
+	s.writing = true
+}
+
+func (s *socket) endWrite() {
+	s.driver.mu.Lock()
+	defer s.driver.mu.Unlock()
+	s.writing = false
+	s.changed.Broadcast()
+}
+
+func (s *socket) awaitRoom() {
+	s.driver.mu.Lock()
+	defer s.driver.mu.Unlock()
+	for s.conn.fromClient.full() && s.writeError() == nil {
+		s.awaitChange(s.writeDeadline)
+	}
+}
+
+func (s *socket) writeError() error {
+	switch {
+	case s.closed:
+		return net.ErrClosed
+	case passed(s.writeDeadline):
+		return os.ErrDeadlineExceeded
+	case s.ended != nil:
+		return errReset
+	}
+	return nil
 }
 
 func (s *socket) Close() (err error) {
@@ -120,6 +156,7 @@ func (s *socket) SetWriteDeadline(t time.Time) error {
 	s.driver.mu.Lock()
 	defer s.driver.mu.Unlock()
 	s.writeDeadline = t
+	s.changed.Broadcast()
 	return nil
 }
 
