@@ -32,6 +32,7 @@ const (
 	SessionMoved            Code = -118
 	NotReadOnly             Code = -119
 	EphemeralOnLocalSession Code = -120
+	NoWatcher               Code = -121
 	RequestTimeout          Code = -122
 	NeedsAuth               Code = -124
 	QuotaExceeded           Code = -125
@@ -58,6 +59,7 @@ var codeErrors = map[Code]error{
 	AuthFailed:              Alias("the server rejected the credentials", zk.ErrAuthFailed),
 	SessionMoved:            zk.ErrSessionMoved,
 	EphemeralOnLocalSession: errors.New("zk: ephemeral node on a local session (the server needs localSessionsUpgradingEnabled)"),
+	NoWatcher:               errors.New("zk: there is no such watch to remove"),
 	NeedsAuth:               Alias("the server requires authentication, usually SASL, and was given no valid credentials", zk.ErrAuthFailed),
 	QuotaExceeded:           ErrQuota,
 }

@@ -66,7 +66,7 @@ func (r *Request) Decode(body []byte, result *Result) (Code, error) {
 		result.ACL = d.acl()
 		result.Stat = d.stat()
 	case Ephemerals:
-		result.Children = d.strings()
+		result.Children = d.paths()
 	case SASL:
 		result.Data = d.bytes()
 	case Create:
@@ -92,6 +92,14 @@ func (d *decoder) children() []string {
 	return names
 }
 
+func (d *decoder) paths() []string {
+	paths := d.strings()
+	for _, path := range paths {
+		d.require(strings.HasPrefix(path, "/"))
+	}
+	return paths
+}
+
 // createdPath reads the path of the node that op has made.
 func (d *decoder) createdPath(op *Op) string {
 	path := d.field()
@@ -100,7 +108,8 @@ func (d *decoder) createdPath(op *Op) string {
 		return op.Path
 	}
 	created := string(path)
-	d.require(len(created) > len(op.Path) && strings.HasPrefix(created, op.Path))
+	number, found := strings.CutPrefix(created, op.Path)
+	d.require(found && number != "" && !strings.Contains(number, "/"))
 	return created
 }
 

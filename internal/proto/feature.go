@@ -3,7 +3,7 @@ package proto
 // A Feature is a part of the protocol that some servers lack.
 type Feature uint8
 
-// The features.
+// The features. Of those that can meet in a Multi, a server that has a later one has the earlier.
 const (
 	// Basic is all that ZooKeeper 3.4 has.
 	Basic Feature = iota
@@ -26,17 +26,17 @@ func (f Feature) String() string {
 	}[f]
 }
 
-// Needs returns the feature that a server must have for the request. Of several, it returns the first.
+// Needs returns the feature that a server must have for the request. Of several, it returns
+// the last, since a server that refuses the request is sure to lack that one.
 func (r *Request) Needs() Feature {
 	if r.Kind != Multi {
 		return r.needs()
 	}
+	needed := Basic
 	for i := range r.Ops {
-		if f := r.Ops[i].needs(); f != Basic {
-			return f
-		}
+		needed = max(needed, r.Ops[i].needs())
 	}
-	return Basic
+	return needed
 }
 
 func (op *Op) needs() Feature {
