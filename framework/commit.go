@@ -19,8 +19,11 @@ type Op struct {
 	lease *lease.Lease
 }
 
-// CreateOp makes a node. It takes [Ephemeral], [Sequential], [Protected], [NodeACL],
-// [Parents] and [PersistentParents]. Parents are made outside the transaction.
+// CreateOp makes a node. It takes [Ephemeral], [Sequential], [Container], [TTL], [Protected],
+// [NodeACL], [Parents] and [PersistentParents]. Parents are made outside the transaction.
+//
+// The client cannot tell a Container from the other nodes of the same transaction. A recipe
+// that later stores a value in one of those protects it as it would a container, with a child.
 func CreateOp(path string, data []byte, opts ...WriteOption) Op {
 	return Op{kind: proto.Create, path: path, data: data, opts: opts}
 }
@@ -105,7 +108,7 @@ func (c *Client) steps(op Op) ([]step, error) {
 	}
 	allowed := versioned
 	if op.kind == proto.Create {
-		allowed = ephemeral | sequential | protected | ownACL | parents | persistentParents
+		allowed = ephemeral | sequential | container | expiring | protected | ownACL | parents | persistentParents
 	}
 	st, err := c.newStep(op.kind, op.path, op.data, op.opts, allowed)
 	return []step{st}, err

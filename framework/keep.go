@@ -19,17 +19,24 @@ import (
 // for an ordinary node finds an unwritten directory that has emptied.
 
 // noteChanges tells the pool what the write with this zxid has created and deleted.
+//
+// The nodes of one transaction share a zxid, and so an origin. A container among them decides
+// it: taking an ordinary node for a container costs a pin, but the reverse could lose a value.
 func (t *transaction) noteChanges(s *session.Session, zxid int64) {
+	origin := session.UnknownOrigin
 	for i := range t.sent {
 		st := &t.sent[i]
 		switch {
 		case st.Kind == proto.Delete:
 			s.Vacate(st.dir())
 		case st.flags.has(container):
-			t.scope.Pool().SetOrigin(zxid, session.UsersContainer)
-		case st.Kind == proto.Create && !st.flags.has(ephemeral):
-			t.scope.Pool().SetOrigin(zxid, session.Lasting)
+			origin = session.UsersContainer
+		case st.Kind == proto.Create && !st.flags.has(ephemeral) && origin == session.UnknownOrigin:
+			origin = session.Lasting
 		}
+	}
+	if origin != session.UnknownOrigin {
+		t.scope.Pool().SetOrigin(zxid, origin)
 	}
 }
 

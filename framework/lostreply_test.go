@@ -7,6 +7,7 @@ import (
 	"net"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/go-zookeeper/zk"
 	"github.com/stretchr/testify/assert"
@@ -55,18 +56,25 @@ func TestAWriteIsNeverAppliedTwice(t *testing.T) {
 		children, version int
 		unknown           bool // if the reply is lost
 	}{
-		"create":            {creates(), 2, 0, true},
-		"idempotent create": {creates(framework.Idempotent()), 2, 0, false},
-		"ephemeral create":  {creates(framework.Ephemeral()), 2, 0, false},
-		"sequential create": {creates(framework.Sequential()), 2, 0, true},
-		"protected create":  {creates(framework.Sequential(), framework.Ephemeral(), framework.Protected()), 2, 0, false},
-		"protected item":    {creates(framework.Sequential(), framework.Protected()), 2, 0, false},
-		"set":               {sets(), 1, 1, true},
-		"versioned set":     {sets(framework.IfVersion(0)), 1, 1, true},
-		"idempotent set":    {sets(framework.IfVersion(0), framework.Idempotent()), 1, 1, false},
-		"delete":            {deletes(), 0, 0, true},
-		"idempotent delete": {deletes(framework.Idempotent()), 0, 0, false},
-		"commit":            {commits(framework.CheckOp("/")), 1, 1, true},
+		"create":                {creates(), 2, 0, true},
+		"idempotent create":     {creates(framework.Idempotent()), 2, 0, false},
+		"ephemeral create":      {creates(framework.Ephemeral()), 2, 0, false},
+		"sequential create":     {creates(framework.Sequential()), 2, 0, true},
+		"protected create":      {creates(framework.Sequential(), framework.Ephemeral(), framework.Protected()), 2, 0, false},
+		"protected item":        {creates(framework.Sequential(), framework.Protected()), 2, 0, false},
+		"set":                   {sets(), 1, 1, true},
+		"versioned set":         {sets(framework.IfVersion(0)), 1, 1, true},
+		"idempotent set":        {sets(framework.IfVersion(0), framework.Idempotent()), 1, 1, false},
+		"delete":                {deletes(), 0, 0, true},
+		"idempotent delete":     {deletes(framework.Idempotent()), 0, 0, false},
+		"commit":                {commits(framework.CheckOp("/")), 1, 1, true},
+		"commit of a container": {commits(framework.CreateOp("/new", nil, framework.Container())), 2, 1, true},
+		"commit of a protected container": {
+			commits(framework.CreateOp("/new", nil, framework.Container(), framework.Protected())), 2, 1, false,
+		},
+		"commit of a protected TTL node": {
+			commits(framework.CreateOp("/new", nil, framework.TTL(time.Hour), framework.Sequential(), framework.Protected())), 2, 1, false,
+		},
 		"commit and receipt": {
 			commits(framework.CreateOp("/receipt", nil, framework.Ephemeral(), framework.Protected())), 2, 1, false,
 		},
