@@ -72,7 +72,10 @@ func TestAServerSeesARequestOnceAllOfItHasCrossed(t *testing.T) {
 		c.send(setBig())
 		assert.InDelta(t, 3.74, time.Since(start).Seconds(), 0.01, "the write returns when the rest fits in the buffer")
 		require.NoError(t, c.Close()) // This must not overtake the rest.
-		<-written
+		select {
+		case <-written:
+		case <-time.After(time.Minute):
+		}
 		assert.InDelta(t, 4, time.Since(start).Seconds(), 0.01)
 	})
 }
