@@ -15,6 +15,7 @@ const (
 	OK                      Code = 0
 	Skipped                 Code = -2
 	ConnectionLoss          Code = -4
+	MarshallingError        Code = -5
 	Unimplemented           Code = -6
 	OperationTimeout        Code = -7
 	BadArguments            Code = -8
@@ -45,6 +46,7 @@ var ErrQuota = errors.New("quota exceeded: delete nodes or data under the quota'
 
 var codeErrors = map[Code]error{
 	Skipped:                 errors.New("zk: skipped after an earlier operation failed"),
+	MarshallingError:        errors.New("zk: the server could not read the request; it may be too old for one of its operations"),
 	Unimplemented:           Alias("zk: not implemented by the server", errors.ErrUnsupported),
 	BadArguments:            zk.ErrBadArguments,
 	APIError:                zk.ErrAPIError,

@@ -179,6 +179,14 @@ func TestAServerAppliesAMultiWholeOrNamesItsFailingStep(t *testing.T) {
 	assert.Empty(t, p.must(proto.Op{Kind: proto.Multi}).Results)
 }
 
+func TestAServerCannotReadAnUnknownStep(t *testing.T) {
+	p, dir := newPeer(t)
+	// This is also how ZooKeeper 3.4 answers the create of a container in a Multi.
+	_, code := p.ask(batch(proto.Multi, on(proto.Sync, dir)))
+	assert.Equal(t, proto.MarshallingError, code)
+	assert.ErrorContains(t, code.Err(), "too old")
+}
+
 func TestEachStepOfAMultiReadFailsByItself(t *testing.T) {
 	p, dir := newPeer(t)
 	private := creation(dir+"/private", zk.FlagPersistent)
