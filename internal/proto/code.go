@@ -15,6 +15,7 @@ const (
 	OK                      Code = 0
 	Skipped                 Code = -2
 	ConnectionLoss          Code = -4
+	MarshallingError        Code = -5
 	Unimplemented           Code = -6
 	OperationTimeout        Code = -7
 	BadArguments            Code = -8
@@ -32,6 +33,7 @@ const (
 	SessionMoved            Code = -118
 	NotReadOnly             Code = -119
 	EphemeralOnLocalSession Code = -120
+	NoWatcher               Code = -121
 	RequestTimeout          Code = -122
 	NeedsAuth               Code = -124
 	QuotaExceeded           Code = -125
@@ -44,6 +46,7 @@ var ErrQuota = errors.New("quota exceeded: delete nodes or data under the quota'
 
 var codeErrors = map[Code]error{
 	Skipped:                 errors.New("zk: skipped after an earlier operation failed"),
+	MarshallingError:        errors.New("zk: the server could not read the request; it may be too old for one of its operations"),
 	Unimplemented:           Alias("zk: not implemented by the server", errors.ErrUnsupported),
 	BadArguments:            zk.ErrBadArguments,
 	APIError:                zk.ErrAPIError,
@@ -58,6 +61,7 @@ var codeErrors = map[Code]error{
 	AuthFailed:              Alias("the server rejected the credentials", zk.ErrAuthFailed),
 	SessionMoved:            zk.ErrSessionMoved,
 	EphemeralOnLocalSession: errors.New("zk: ephemeral node on a local session (the server needs localSessionsUpgradingEnabled)"),
+	NoWatcher:               errors.New("zk: there is no such watch to remove"),
 	NeedsAuth:               Alias("the server requires authentication, usually SASL, and was given no valid credentials", zk.ErrAuthFailed),
 	QuotaExceeded:           ErrQuota,
 }
