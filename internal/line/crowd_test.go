@@ -56,7 +56,7 @@ func TestAHundredThousandNestedPathsTakeBoundedMemoryAndLeaveNothing(t *testing.
 	line.SkipInvariants(t)
 	c := testkit.Client(t)
 	root := testkit.Path()
-	before := heap()
+	before := testkit.Heap()
 	spread(100_000, func(i int) {
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
@@ -70,10 +70,10 @@ func TestAHundredThousandNestedPathsTakeBoundedMemoryAndLeaveNothing(t *testing.
 		}
 		assert.NoError(t, l.Release(ctx))
 	})
-	assert.Less(t, heap()-before, 5<<20, "only the last moments' directories are remembered")
+	assert.Less(t, testkit.Heap()-before, 5<<20, "only the last moments' directories are remembered")
 	testkit.Until(t, "the root is gone", func() bool {
 		found, _, err := c.Exists(t.Context(), root)
 		return err == nil && !found
 	})
-	testkit.Until(t, "the memory is free", func() bool { return heap()-before < 1<<20 })
+	testkit.Until(t, "the memory is free", func() bool { return testkit.Heap()-before < 1<<20 })
 }

@@ -17,14 +17,6 @@ import (
 
 // These tests measure the heap, so they do not run in parallel.
 
-func heap() int {
-	runtime.GC()
-	runtime.GC()
-	var stats runtime.MemStats
-	runtime.ReadMemStats(&stats)
-	return int(stats.HeapAlloc)
-}
-
 func TestAbandonedWaitsDoNotPileUp(t *testing.T) {
 	line.SkipInvariants(t)
 	s, c := newScene(t, recipes[0]), testkit.Client(t)
@@ -39,7 +31,7 @@ func TestAbandonedWaitsDoNotPileUp(t *testing.T) {
 		s.settle(c)
 		s.line(1)
 		s.settle(c)
-		return heap(), runtime.NumGoroutine()
+		return testkit.Heap(), runtime.NumGoroutine()
 	}
 	bytes, goroutines := abandon(1000)
 	moreBytes, moreGoroutines := abandon(10_000)
@@ -50,16 +42,16 @@ func TestAbandonedWaitsDoNotPileUp(t *testing.T) {
 func TestOneClientHoldsTenThousandLocks(t *testing.T) {
 	line.SkipInvariants(t)
 	c, root := testkit.Client(t), testkit.Path()
-	leases, before := make([]*lease.Lease, 10_000), heap()
+	leases, before := make([]*lease.Lease, 10_000), testkit.Heap()
 	spread(len(leases), func(i int) {
 		var err error
 		leases[i], err = mutex.New(c, fmt.Sprint(root, "/", i)).Lock(t.Context())
 		assert.NoError(t, err)
 	})
-	assert.Less(t, (heap()-before)/len(leases), 4<<10)
+	assert.Less(t, (testkit.Heap()-before)/len(leases), 4<<10)
 	spread(len(leases), func(i int) { assert.NoError(t, leases[i].Release(t.Context())) })
 	clear(leases)
-	assert.Less(t, heap()-before, 1<<20)
+	assert.Less(t, testkit.Heap()-before, 1<<20)
 	testkit.Children(t, c, root, 0)
 }
 
@@ -79,10 +71,10 @@ func TestPathsUsedOnceCostTheSameEachAndLeaveNothing(t *testing.T) {
 		runtime.ReadMemStats(&after)
 		return float64(after.Mallocs-before.Mallocs) / float64(n)
 	}
-	before := heap()
+	before := testkit.Heap()
 	early := use(0, 10_000)
 	assert.Less(t, use(10_000, 90_000), 1.5*early)
-	assert.Less(t, heap()-before, 1<<20)
+	assert.Less(t, testkit.Heap()-before, 1<<20)
 
 	spread(1000, func(i int) {
 		_, err := recipes[3].open(c, fmt.Sprint(root, "/semaphore-", i))(t.Context())

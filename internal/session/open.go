@@ -80,10 +80,15 @@ func (s *Session) resolve(ctx context.Context, host string, wait time.Duration) 
 	return known, nil
 }
 
+// lookUpHost is replaced by tests.
+var lookUpHost = func(ctx context.Context, host string) ([]string, error) {
+	return net.DefaultResolver.LookupHost(ctx, host)
+}
+
 func (s *Session) lookUp(ctx context.Context, host string) ([]string, error) {
 	ctx, cancel := context.WithTimeout(ctx, longestPatience)
 	defer cancel()
-	addresses, err := net.DefaultResolver.LookupHost(ctx, host)
+	addresses, err := lookUpHost(ctx, host)
 	if err != nil {
 		return nil, err
 	}
