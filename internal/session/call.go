@@ -65,8 +65,10 @@ type flight struct {
 	request liveness.Request
 	// cost is its share of its lane's window.
 	cost int
-	// carried is how many bytes the connection had carried when it was sent.
-	carried int64
+	// carried is how many bytes the connection had carried when it was sent, and carriedAt
+	// since when it had been busy with the next.
+	carried   int64
+	carriedAt time.Time
 	// setsWatch is Watch, unless a recursive watch does that job.
 	setsWatch bool
 	// early is the header of a reply that has overtaken earlier ones.

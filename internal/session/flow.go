@@ -30,6 +30,8 @@ type flow struct {
 	own, urgent, ordinary lane
 	// inFlight are the calls that have been written to the present connection, oldest first.
 	inFlight []*Call
+	// awaitedSince is since when the oldest of them has been the oldest.
+	awaitedSince time.Time
 	// pausedUntil holds back every lane after a server has throttled a call.
 	pausedUntil time.Time
 	// awaitedRepeats counts the reads in flight that will be sent again, and that nothing may overtake.
@@ -109,17 +111,21 @@ func (f *flow) disconnect() {
 }
 
 // costOf returns how many bytes a call and its reply are expected to take.
-func (l *lane) costOf(c *Call, now time.Time, timeout time.Duration) int {
+func (l *lane) costOf(c *Call) int {
 	const smallReply = 100
 	if int(c.Kind) < len(l.replies) {
-		return c.size + max(l.replies[c.Kind].get(now, timeout), smallReply)
+		return c.size + max(l.replies[c.Kind].get(), smallReply)
 	}
 	return c.size + smallReply
 }
 
 // sent records that c is being written.
 func (f *flow) sent(c *Call) {
+	if len(f.inFlight) == 0 {
+		f.awaitedSince = c.sent
+	}
 	c.carried = f.carried
+	c.carriedAt = f.awaitedSince
 	f.inFlight = append(f.inFlight, c)
 	l := f.laneOf(c)
 	l.calls++
@@ -137,9 +143,10 @@ func (f *flow) answered(replySize int, now time.Time, timeout time.Duration) {
 		l.replies[c.Kind].add(replySize, now, timeout)
 	}
 	f.carried += int64(c.size + replySize)
+	f.awaitedSince = now
+	f.roundTrip = min(f.roundTrip, now.Sub(c.sent))
 
-	took := max(now.Sub(c.sent), time.Microsecond)
-	f.roundTrip = min(f.roundTrip, took)
+	took := max(now.Sub(c.carriedAt), time.Microsecond)
 	target := max(timeout/windowsPerTimeout, 2*f.roundTrip)
 	// This is what the connection would carry in the target time, at the rate that it had during this call.
 	// A quick call may have had the connection mostly idle, so only a slow one lowers the window.
@@ -149,27 +156,21 @@ func (f *flow) answered(replySize int, now time.Time, timeout time.Duration) {
 	}
 }
 
-// A recentMaximum is the largest size added in the last quarter to half of a session timeout.
+// A recentMaximum is the largest size of this period and the one before. A period ends once it
+// has had both some sizes and some time, so neither a pause nor a burst of small ones clears it.
 type recentMaximum struct {
 	current, previous int
+	sizes             int
 	since             time.Time
 }
 
-func (m *recentMaximum) get(now time.Time, timeout time.Duration) int {
-	period := timeout / 4
-	age := now.Sub(m.since)
-	if age >= period {
-		m.previous = m.current
-		m.current = 0
-		m.since = now
-	}
-	if age >= 2*period {
-		m.previous = 0
-	}
-	return max(m.current, m.previous)
-}
+func (m *recentMaximum) get() int { return max(m.current, m.previous) }
 
 func (m *recentMaximum) add(size int, now time.Time, timeout time.Duration) {
-	m.get(now, timeout)
+	const sizesPerPeriod = 32
+	if m.sizes >= sizesPerPeriod && now.Sub(m.since) >= timeout/4 {
+		*m = recentMaximum{previous: m.current, since: now}
+	}
 	m.current = max(m.current, size)
+	m.sizes++
 }

@@ -39,6 +39,9 @@ func Replacement(stat *zk.Stat) bool { return stat.Version == 1 && stat.Mzxid ==
 // MayVanish reports whether a node is one that its maker or the server may remove once it
 // has no children.
 func (p *Pool) MayVanish(stat *zk.Stat) bool {
+	if stat.EphemeralOwner != 0 { // It may share its zxid, and so its origin, with a container.
+		return false
+	}
 	origin := p.Origin(stat.Czxid)
 	if origin == OwnContainer || origin == UsersContainer {
 		return true

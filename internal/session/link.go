@@ -37,10 +37,8 @@ type link struct {
 	roundTrip time.Duration
 	zxid      int64
 
-	// These are guarded by the session's mutex.
+	// lastSent is guarded by the session's mutex.
 	lastSent time.Time
-	// awaitedSince is since when the oldest call in flight has been the oldest.
-	awaitedSince time.Time
 
 	writerKick chan struct{}
 	// heldBack means that calls wait for replies to make way for them.

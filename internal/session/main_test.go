@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"context"
 	"encoding/binary"
-	"io"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -151,7 +150,7 @@ func (c *editedConn) Read(p []byte) (int, error) {
 	if c.left == 0 {
 		start, err := c.in.Peek(proto.LengthSize + proto.HeaderSize)
 		if err != nil {
-			return 0, io.EOF
+			return 0, err
 		}
 		c.left = proto.LengthSize + proto.FrameLength(start)
 		c.replies++

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/go-zookeeper/zk"
+
 	"github.com/docent-go/docent/internal/proto"
 )
 
@@ -98,6 +100,7 @@ func (s *Session) deliver(c *Call, h proto.Header, body []byte) (next *Call, err
 	wanted := !c.finished && !repeated
 	c.finished = c.finished || wanted
 	s.watchAnswered(c, outcome, wanted, now)
+	displaced := s.watches.displacesChildWatch(c, outcome)
 	roomFreed := !repeated && s.budget.answered(c) && s.budget.announceRoom()
 	if len(s.flow.inFlight) > 0 {
 		s.awaitReply(now)
@@ -108,7 +111,10 @@ func (s *Session) deliver(c *Call, h proto.Header, body []byte) (next *Call, err
 	tenant := s.tenant
 	s.mu.Unlock()
 
-	s.pool.suspects.answered(c, h.Code)
+	s.pool.suspects.answered(c, outcome, now)
+	if displaced {
+		s.notify(proto.Event{Type: zk.EventNodeChildrenChanged, Path: c.Path})
+	}
 	if wanted {
 		c.Done(&c.reply)
 	}
@@ -134,8 +140,12 @@ func (c *Call) decode(h proto.Header, body []byte) (outcome proto.Code, err erro
 		outcome, err = request.Decode(body, &c.reply.Result)
 	}
 	c.reply.Err = outcome.Err()
+	// An old server cannot even parse a Multi with a step that it does not know.
+	if outcome == proto.MarshallingError && c.needs() != proto.Basic {
+		outcome = proto.Unimplemented
+	}
 	if outcome == proto.Unimplemented {
-		c.reply.Err = unsupported(c.needs(), "the server does not implement")
+		c.reply.Err = unsupported(c.needs(), notImplemented)
 	}
 	return outcome, err
 }

@@ -108,7 +108,7 @@ func (s *Session) mayWrite(l *lane, c *Call, now time.Time) bool {
 	case s.pool.suspects.exist() && !s.mayWriteBesideSuspects(c):
 		return false
 	}
-	c.cost = l.costOf(c, now, s.life.Timeout())
+	c.cost = l.costOf(c)
 	if c.cost <= f.window {
 		return l.calls < mostInFlight && l.cost+c.cost <= f.window
 	}

@@ -233,7 +233,11 @@ func (s *Session) down(l *link, cause error) {
 	s.trouble = roundError{fmt.Errorf("%s: %w", l.server, cause)}
 	s.life.Disconnect()
 	s.broadcast()
-	fail := s.abandonCalls(ErrInterrupted, ErrOffline)
+	interrupted := ErrInterrupted
+	if errors.Is(cause, proto.ErrMalformed) { // That is no passing trouble, so the callers should see it.
+		interrupted = fmt.Errorf("%w: %w", ErrInterrupted, cause)
+	}
+	fail := s.abandonCalls(interrupted, ErrOffline)
 	s.noteUnanswered(l)
 	live := s.cause == nil
 	tenant := s.tenant

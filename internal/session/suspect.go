@@ -47,6 +47,8 @@ type class struct {
 	breaks       int
 	proven       bool
 	refusedUntil time.Time
+	// denied means that a server has said that it lacks the feature.
+	denied bool
 }
 
 func (c *class) countBreak(now time.Time) {
@@ -108,14 +110,18 @@ func (u *suspects) clearCounts(now time.Time) {
 }
 
 // answered clears the classes of a call that a server has answered.
-func (u *suspects) answered(c *Call, code proto.Code) {
+func (u *suspects) answered(c *Call, code proto.Code, now time.Time) {
 	feature := c.needs()
 	if feature == proto.Basic && c.size <= largeRequest {
 		return
 	}
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	u.features[feature] = class{proven: code != proto.Unimplemented}
+	u.features[feature] = class{proven: true}
+	if code == proto.Unimplemented && feature != proto.Basic {
+		// ZooKeeper 3.4 hangs up after saying so, and so is not asked again for a while.
+		u.features[feature] = class{breaks: mostBreaks, refusedUntil: now.Add(refusalPeriod), denied: true}
+	}
 	u.provenSize = max(u.provenSize, c.size)
 	if c.size >= u.suspectSize {
 		u.large = class{}
@@ -141,11 +147,15 @@ func (u *suspects) refusal(c *Call, now time.Time) error {
 	case c.size >= u.suspectSize && now.Before(u.large.refusedUntil):
 		return fmt.Errorf("%w: the connection broke every time that %d bytes were sent; the server's jute.maxbuffer is probably "+
 			"lower than the client's limit (see WithMaxRequestSize), or else the link is too slow for so much", ErrTooLarge, u.suspectSize)
+	case now.Before(u.features[feature].refusedUntil) && u.features[feature].denied:
+		return unsupported(feature, notImplemented)
 	case now.Before(u.features[feature].refusedUntil):
 		return unsupported(feature, "the server hung up every time, and probably lacks")
 	}
 	return nil
 }
+
+const notImplemented = "the server does not implement"
 
 // unsupported returns the error for a feature that a server lacks.
 func unsupported(feature proto.Feature, finding string) error {

@@ -34,7 +34,6 @@ func (s *Session) progress(l *link) {
 // A server says nothing until it has a whole request, and the system's buffers hide how much
 // of that has gone. So silence does not count for as long as the request may take on a slow link.
 func (s *Session) awaitReply(now time.Time) {
-	s.link.awaitedSince = now
 	if size := s.flow.inFlight[0].size; size > largeRequest {
 		s.life.Progress(now.Add(time.Duration(size) * time.Second / slowestUpload))
 	}
@@ -51,7 +50,7 @@ func (s *Session) tendTraffic(now time.Time) (tell func()) {
 	// A new connection leaves the backlog behind, and its handshake and one write give a whole new deadline.
 	if s.holds > 0 && !oldest.own && s.life.Deadline().Sub(now) <= timeout/8 && now.Sub(s.link.greeted) > timeout/8 {
 		arriving := !oldest.Kind.Write() && s.life.Silence(now) < timeout/16
-		if arriving && now.Sub(s.link.awaitedSince) > timeout/3 {
+		if arriving && now.Sub(s.flow.awaitedSince) > timeout/3 {
 			// It had the link to itself, so another try would end the same way.
 			tell = s.failAll([]*Call{oldest}, errReplyTooSlow, nil)
 		}

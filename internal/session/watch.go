@@ -64,9 +64,22 @@ func (c *Call) watchKind() watchKinds {
 	return dataWatch
 }
 
-// Before 3.9, a server keeps a data watch and a recursive watch on one path in one slot, so the
-// first would destroy the second. A recursive watch reports all that a data watch does. So
+// Before 3.9, watches on one path and connection destroy each other in two ways.
+//
+// A data watch takes the place of a recursive one. But that reports all that a data watch does. So
 // where there is one, a data watch exists only in the registry, and keeps the recursive one on the server.
+//
+// A new recursive watch takes the place of a child watch. Its Watchers are then told that the
+// children have changed, so that they set it again, which does no harm.
+
+// displacesChildWatch reports whether an answered call may have destroyed a child watch.
+func (ws *watches) displacesChildWatch(c *Call, outcome proto.Code) bool {
+	if c.Kind != proto.WatchTree || outcome != proto.OK {
+		return false
+	}
+	p := ws.paths[c.Path]
+	return p != nil && p.onServer&childWatch != 0
+}
 
 // mustWait reports whether the call has to wait, to learn whether there is a recursive watch on its path.
 func (ws *watches) mustWait(c *Call) bool {

@@ -159,6 +159,12 @@ func TestWatchesOnOnePathDoNotDisturbEachOther(t *testing.T) {
 				case 0, 1, 2, 3:
 					l.watch(sc, s, kinds[a.Choice], "/a")
 					wants[a.Listener][kinds[a.Choice]] = true
+					for i, other := range listeners {
+						if kinds[a.Choice] == proto.WatchTree && wants[i][proto.Children] {
+							require.Len(sc, other.heard(), 1, "its child watch has gone, so it is told to look again")
+							other.watch(sc, s, proto.Children, "/a")
+						}
+					}
 				case 4, 5:
 					s.Unwatch(&l.Watcher)
 					clear(wants[a.Listener])

@@ -112,5 +112,6 @@ func SASLServer(t testing.TB, passwords map[string]string) *zktest.Server {
 	return zktest.Start(t,
 		zktest.WithProperty("java.security.auth.login.config", writeFile(t, "jaas.conf", append(jaas, "; };"...))),
 		zktest.WithProperty("zookeeper.sessionRequireClientSASLAuth", "true"),
+		zktest.WithProperty("zookeeper.fips-mode", "false"), // Otherwise 3.9 refuses DIGEST-MD5.
 		zktest.WithConfig("authProvider.1=org.apache.zookeeper.server.auth.SASLAuthenticationProvider"))
 }
