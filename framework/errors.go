@@ -21,7 +21,8 @@ var (
 	ErrSessionLost = session.ErrSessionLost
 	// ErrClosed means that the client was closed.
 	ErrClosed = session.ErrClosed
-	// ErrTooLarge means that a request was refused unsent; see [WithMaxRequestSize].
+	// ErrTooLarge means that a request is too large for the client's limit or the server's, or that it or
+	// its reply takes too long on the link. See [WithMaxRequestSize].
 	ErrTooLarge = session.ErrTooLarge
 	// ErrQuota means that a write would take a subtree past the hard quota that the servers keep for it.
 	ErrQuota = proto.ErrQuota

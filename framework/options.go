@@ -111,7 +111,7 @@ func WithACLFunc(acl func(path string) []ACL) Option {
 }
 
 // WithDialer replaces the TCP dialer. dial is given each server as written, with its
-// name unresolved, and must return when ctx ends.
+// name unresolved, and must return when ctx ends. It may be called again while it is still at work.
 func WithDialer(dial func(ctx context.Context, network, address string) (net.Conn, error)) Option {
 	return func(c *config) { c.Dial = dial }
 }

@@ -87,11 +87,10 @@ func ownWatches(traffic zktest.Traffic) int {
 
 func TestWorkPerReleaseDoesNotGrowWithTheLine(t *testing.T) {
 	const releases = 8
-	// Each has a small buffer, since go-zookeeper's default would make 500 of them 1.5 GB.
 	relay := zktest.NewRelay(t, testkit.Server(t).Addr())
 	clients := make([]*framework.Client, 501)
 	for i := range clients {
-		clients[i] = testkit.Connect(t, relay.Addr(), framework.WithSessionTimeout(time.Minute), framework.WithMaxRequestSize(4<<10))
+		clients[i] = testkit.Connect(t, relay.Addr(), framework.WithSessionTimeout(time.Minute))
 	}
 	cost := func(r recipe, waiting int) (requests, events int) {
 		s := newScene(t, r)

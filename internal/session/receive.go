@@ -95,6 +95,7 @@ func (s *Session) deliver(c *Call, h proto.Header, body []byte) (next *Call, err
 	now := time.Now()
 	s.flow.answered(proto.HeaderSize+len(body), now, s.life.Timeout())
 	s.seen = max(s.seen, h.Zxid)
+	s.pool.suspects.answered(c, outcome, now)
 	renewed := s.answered(c, h.Code, outcome, now)
 	repeated := s.repeatIfThrottled(c, outcome, now)
 	wanted := !c.finished && !repeated
@@ -111,7 +112,6 @@ func (s *Session) deliver(c *Call, h proto.Header, body []byte) (next *Call, err
 	tenant := s.tenant
 	s.mu.Unlock()
 
-	s.pool.suspects.answered(c, outcome, now)
 	if displaced {
 		s.notify(proto.Event{Type: zk.EventNodeChildrenChanged, Path: c.Path})
 	}
