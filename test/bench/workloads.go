@@ -115,7 +115,7 @@ var tables = []table{
 	}),
 	comparison("memory", bare, []workload{
 		{name: "memory/client", title: "An idle client", job: job{Shape: worker.Idle, Size: 50},
-			peers: bare, figure: retained, goal: goal{under: 4000}, local: true, once: true},
+			peers: bare, figure: retained, goal: goal{under: 100}, local: true, once: true},
 		{name: "memory/lease", title: "A held lock", job: job{Shape: worker.Held, Size: 1000},
 			peers: bare, figure: retained, goal: goal{under: 4}, local: true, once: true},
 		{name: "memory/allocations", title: "Allocations of an acquire and its release", job: job{},
