@@ -8,6 +8,9 @@ import (
 	"github.com/go-zookeeper/zk"
 )
 
+// SequenceDigits is the length of the number that a server adds to a sequential node's name.
+const SequenceDigits = 10
+
 // CleanPath drops leading white space and trailing slashes, and then applies the
 // server's rules for paths, which are stricter than the library's.
 func CleanPath(path string) (string, error) {

@@ -22,9 +22,6 @@ import (
 // leastBudget serves a client that limits its requests to far less than any real server does.
 const leastBudget = 80 << 10
 
-// sequenceDigits is the length of a sequential node's number.
-const sequenceDigits = 10
-
 // A ledger has an upper bound on the bytes that a session's ephemeral paths take.
 // Apart from limit and the last three fields, it is guarded by the session's mutex.
 type ledger struct {
@@ -70,15 +67,15 @@ func ephemeralSize(op *proto.Op) int {
 	case op.Flags == zk.FlagEphemeral:
 		return pathSize(op.Path)
 	case op.Flags == zk.FlagEphemeralSequential:
-		return pathSize(op.Path) + sequenceDigits
+		return pathSize(op.Path) + proto.SequenceDigits
 	}
 	return 0
 }
 
 func pathSize(path string) int { return proto.LengthSize + len(path) }
 
-// steps returns the call's operations, whether or not it is a Multi.
-func (c *Call) steps() []proto.Op {
+// Steps returns the call's operations, whether or not it is a Multi.
+func (c *Call) Steps() []proto.Op {
 	if c.Kind == proto.Multi {
 		return c.Ops
 	}
@@ -143,7 +140,7 @@ func (s *Session) count(calls []*Call) error {
 	size := 0
 	for _, c := range calls {
 		if !c.Reserved {
-			size += EphemeralSize(c.steps()...)
+			size += EphemeralSize(c.Steps()...)
 		}
 	}
 	if size == 0 {
@@ -165,7 +162,7 @@ func (s *Session) count(calls []*Call) error {
 	}
 	for _, c := range calls {
 		if !c.Reserved {
-			c.counted = EphemeralSize(c.steps()...)
+			c.counted = EphemeralSize(c.Steps()...)
 		}
 	}
 	s.budget.counted += size
@@ -187,7 +184,7 @@ func (b *ledger) answered(c *Call) (freed bool) {
 	b.uncount(c)
 	if c.reply.Err == nil || c.Kind == proto.Delete && errors.Is(c.reply.Err, zk.ErrNoNode) {
 		outcomes := c.reply.Outcomes()
-		for i, op := range c.steps() {
+		for i, op := range c.Steps() {
 			if op.Kind == proto.Delete {
 				b.remove(op.Path)
 			} else if ephemeralSize(&op) > 0 {
@@ -204,7 +201,7 @@ func (b *ledger) unanswered(c *Call) {
 		return
 	}
 	b.uncount(c)
-	for _, op := range c.steps() {
+	for _, op := range c.Steps() {
 		switch size := ephemeralSize(&op); {
 		case size == 0:
 		case op.Flags == zk.FlagEphemeral:

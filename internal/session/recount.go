@@ -91,7 +91,7 @@ func (b *ledger) keepOnly(paths []string) {
 	}
 	for _, path := range paths {
 		_, known := nodes[path]
-		if known || unnamed[path[:max(len(path)-sequenceDigits, 0)]] > 0 {
+		if known || unnamed[path[:max(len(path)-proto.SequenceDigits, 0)]] > 0 {
 			b.add(path)
 		}
 	}

@@ -14,12 +14,8 @@ import (
 	"github.com/docent-go/docent/internal/session"
 )
 
-const (
-	// sequenceDigits is the length of a sequential node's number.
-	sequenceDigits = 10
-	// pruneSlack is how many nodes are remembered before it is worth looking for ones that are gone.
-	pruneSlack = 1024
-)
+// pruneSlack is how many nodes are remembered before it is worth looking for ones that are gone.
+const pruneSlack = 1024
 
 // ephemerals are the ephemeral nodes that a zk.Conn has created in one session. Its users expect
 // them to go when they close it, and the session lives on, so they have to be deleted.
@@ -114,7 +110,7 @@ func (e *ephemerals) candidates(ctx context.Context, create proto.Op) (paths []s
 	dir, prefix := proto.Split(create.Path)
 	listing := e.session.Ask(ctx, proto.Children, dir)
 	for _, name := range listing.Children {
-		if strings.HasPrefix(name, prefix) && len(name) == len(prefix)+sequenceDigits {
+		if strings.HasPrefix(name, prefix) && len(name) == len(prefix)+proto.SequenceDigits {
 			paths = append(paths, proto.Join(dir, name))
 		}
 	}

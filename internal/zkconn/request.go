@@ -100,9 +100,10 @@ func (p *pipe) read(req *request, resolved proto.Request) {
 func (p *pipe) write(resolved proto.Request) *session.Reply {
 	// mostRounds bounds the attempts, since a Multi may itself delete the namespace.
 	const mostRounds = 10
-	ops := steps(resolved)
 	for round := 1; ; round++ {
-		r := p.session.Do(p.ctx, &session.Call{Op: resolved.Op, Ops: resolved.Ops})[0]
+		call := &session.Call{Op: resolved.Op, Ops: resolved.Ops}
+		ops := call.Steps()
+		r := p.session.Do(p.ctx, call)[0]
 		p.ephemerals.note(p.bridge.ctx, ops, r)
 		if r.Err == nil {
 			p.afterWrite(ops, r)
@@ -141,12 +142,4 @@ func (p *pipe) afterWrite(ops []proto.Op, r *session.Reply) {
 	case <-done:
 	case <-p.ctx.Done():
 	}
-}
-
-// steps returns a request's operations, whether or not it is a Multi.
-func steps(r proto.Request) []proto.Op {
-	if r.Kind == proto.Multi {
-		return r.Ops
-	}
-	return []proto.Op{r.Op}
 }

@@ -67,7 +67,7 @@ var markers = [kinds]string{
 }
 
 const (
-	digits = 10
+	digits = proto.SequenceDigits
 	// limitPrefix introduces the limit in a permit's name: _c_<uuid>-max8-lease-0000000042.
 	limitPrefix = "max"
 	// downgradedPrefix marks a read node that has replaced a write node: _c_<uuid>-down-__READ__0000000042.
