@@ -45,9 +45,10 @@
 //
 // An input, a reply's handler or a timer only records what has been learnt, and marks tickets
 // and views as changed. Advance then calls the act method of each that has changed, which
-// sends whatever its state calls for and is not under way yet. No act method calls another,
-// and only they send requests or start timers. So the code that makes a first attempt also
-// recovers from a fault, and nothing is re-entered.
+// sends whatever its state calls for and is not under way yet. No act method calls another.
+// What concerns the whole session is also left to Advance: it sends the batch of deletes and the
+// paced requests, and runs the timer for deadlocks. Nothing else sends a request or starts a timer.
+// So the code that makes a first attempt also recovers from a fault, and nothing is re-entered.
 //
 // A ticket's state is a pair: its phase, which is what its caller sees, and the state of its
 // nodes, which is what the server has. ticket.go draws both.

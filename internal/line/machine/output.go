@@ -95,7 +95,7 @@ func (o *outbox) take(wake time.Time) Output {
 	return out
 }
 
-// emptied returns s for use again. It keeps nothing alive, not even the room that a burst needed.
+// emptied returns s for use again, with its elements cleared. It drops the large array that a burst needed.
 func emptied[T any](s []T) []T {
 	const mostKept = 64
 	if cap(s) > mostKept {

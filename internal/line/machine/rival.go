@@ -51,6 +51,8 @@ type rivalCheck struct {
 	// watcherLink is in its list once our line is known to have had the path first. Rivals
 	// are then about to be refused, and are waited for.
 	watcherLink link[*Ticket]
+	// watchRefresh starts the check again, in case the event on the oldest rival was dropped.
+	watchRefresh timer
 }
 
 type rivalStep uint8
@@ -145,6 +147,7 @@ func (t *Ticket) repeatRivalStep() {
 func (t *Ticket) endRivalCheck() {
 	if c := t.compatibility.rivalCheck; c != nil {
 		c.watcherLink.remove()
+		t.machine().timers.stop(&c.watchRefresh)
 		t.compatibility.rivalCheck = nil
 	}
 }
@@ -171,8 +174,21 @@ func (t *Ticket) checkForRivals() {
 	case c.step == compareAges:
 		rival := read(proto.Exists, t.oldestRival())
 		rival.Watch = c.watcherLink.inList()
+		if rival.Watch {
+			t.scheduleRivalRefresh(c)
+		}
 		t.askAboutRivals(t.comparedAges, rival, read(proto.Exists, t.path(c.first.Name)), read(proto.Exists, t.path(t.nodes[0])))
 	}
+}
+
+// scheduleRivalRefresh bounds how long the check relies on the watch that it is about to set; see watchLifetime.
+func (t *Ticket) scheduleRivalRefresh(c *rivalCheck) {
+	m := t.machine()
+	m.timers.stop(&c.watchRefresh)
+	m.timers.start(&c.watchRefresh, m.watchLifetime(), func() {
+		c.begin(listBothLines)
+		t.changed()
+	})
 }
 
 func (t *Ticket) askAboutRivals(handle func(*rivalCheck, []*session.Reply), calls ...*session.Call) {

@@ -18,6 +18,9 @@ import (
 const SelfWatchDelay = 100 * time.Millisecond
 
 // A selfWatch tells a ticket that someone has deleted or revoked one of its nodes.
+//
+// It is set again only after an event or a broken connection, so that a long wait or hold costs no
+// requests. A ticket therefore misses what happens to a node that an outsider has made unreadable.
 type selfWatch struct {
 	wanted bool
 	delay  timer

@@ -28,12 +28,15 @@ func (p phase) String() string {
 // and its outcome is learnt before the next, whatever the caller does meanwhile.
 //
 //	needsRoom ──► absent ──► creating ──► present ──► deleting ──► absent
-//	                                       │   ▲         │
-//	                                       ▼   │         ▼
-//	                                      swapping    deleteRefused
+//	                                       │ ▲ ▲         │
+//	                                       ▼ │ │         ▼
+//	                                  swapping └── deleteRefused
 //
-// A write that was not sent, or was refused, leads back to the state before it. One that went
-// unanswered leads to createUnanswered or swapUnanswered, and a listing then tells which way to go.
+// A ticket that leaves in needsRoom has nothing to delete, and its phase goes straight to done.
+//
+// A write that was not sent, or was refused, leads back to the state before it, which a refused
+// delete does after a pause. So does a delete that went unanswered. A create or a downgrade that did
+// leads to createUnanswered or swapUnanswered, and a listing then tells which way to go.
 type nodeState uint8
 
 const (

@@ -29,7 +29,8 @@ type view struct {
 
 	listings         listings
 	directoryWatched bool
-	// watchRefresh runs while the view relies on any watch.
+	// watchRefresh runs while a waiter is blocked, and renews the watches on the entries and the
+	// directory. It does not cover a ticket's own watches, or those in rival.go.
 	watchRefresh timer
 	orphans      orphanScan
 	// expecting means that the first local waiter is next in line, and the session has been told.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/go-zookeeper/zk"
 
@@ -120,15 +121,18 @@ func (v *view) watch(e *entry) {
 	})
 }
 
-// scheduleWatchRefresh has the view stop relying on its watches after two session timeouts, and
-// so set them again. A server drops the event for a node that we may not read at that moment.
-// Rights that are withdrawn for a while could otherwise leave a waiter in line for good.
+// watchLifetime is how long the machine relies on a watch on a directory or a remote node. A server
+// drops the event for a node that we may not read at that moment, and the watch with it. Rights that
+// are withdrawn for a while could otherwise leave a waiter in line, or a rival unseen, for good.
+func (m *Machine) watchLifetime() time.Duration { return 2 * m.session.Timeout() }
+
+// scheduleWatchRefresh has the view stop relying on its watches after watchLifetime, and so set them again.
 func (v *view) scheduleWatchRefresh() {
 	m := v.machine
 	if v.watchRefresh.running() {
 		return
 	}
-	m.timers.start(&v.watchRefresh, 2*m.session.Timeout(), func() {
+	m.timers.start(&v.watchRefresh, m.watchLifetime(), func() {
 		v.directoryWatched = false
 		for i := range v.entries {
 			v.entries[i].watched = false
