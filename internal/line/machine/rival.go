@@ -3,6 +3,7 @@ package machine
 import (
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/go-zookeeper/zk"
 
@@ -19,13 +20,14 @@ import (
 //
 // That costs no round trip unless there is something to see. A lock's listing shows whether
 // the semaphore's directory exists. A permit lists the path along with its own directory, and
-// leaves a watch there, which answers for the session's later permits until it fires.
+// leaves a watch there, which answers for the session's later permits until it fires, or
+// for watchLifetime at most.
 
 // rivals is what a machine knows of the locks and semaphores that share paths.
 type rivals struct {
 	// lockFree has the paths of semaphores in which a listing found no lock, and whose
-	// children have not changed since.
-	lockFree map[string]struct{}
+	// children have not changed since. Each has the time until which its watch is relied on.
+	lockFree map[string]time.Time
 	// watchers are the tickets whose check may have a watch on a rival.
 	watchers list[*Ticket]
 }
@@ -77,23 +79,27 @@ func (v *view) lookForLocks() {
 		return
 	}
 	path := proto.Parent(v.dir)
+	until := m.timers.now.Add(m.watchLifetime())
 	m.send(FindRivals, readAndWatch(proto.Children, path), func(r *session.Reply) {
 		// A semaphore needs no rights at its path, only below it.
-		v.pathUnreadable = errors.Is(r.Err, zk.ErrNoAuth)
+		if errors.Is(r.Err, zk.ErrNoAuth) {
+			v.pathUnreadableUntil = until
+		}
 		if r.Err != nil || len(rivalsOf(contender.Permit, r.Children)) > 0 {
 			return
 		}
 		if m.rivals.lockFree == nil {
-			m.rivals.lockFree = map[string]struct{}{}
+			m.rivals.lockFree = map[string]time.Time{}
 		}
-		m.rivals.lockFree[path] = struct{}{}
+		m.rivals.lockFree[path] = until
 	})
 }
 
 // mayHaveLocks reports whether there may be a lock at the path above a semaphore's view.
 func (v *view) mayHaveLocks() bool {
-	_, free := v.machine.rivals.lockFree[proto.Parent(v.dir)]
-	return !free && !v.pathUnreadable
+	now := v.machine.timers.now
+	freeUntil := v.machine.rivals.lockFree[proto.Parent(v.dir)]
+	return !now.Before(freeUntil) && !now.Before(v.pathUnreadableUntil)
 }
 
 // rivalsOf returns the contenders of the other line, in order, from a listing of its directory.

@@ -2,6 +2,7 @@ package machine
 
 import (
 	"slices"
+	"time"
 
 	"github.com/docent-go/docent/internal/line/contender"
 )
@@ -38,8 +39,8 @@ type view struct {
 
 	// semaphore means that the view has had a permit.
 	semaphore bool
-	// pathUnreadable means that we may not list that semaphore's path.
-	pathUnreadable bool
+	// pathUnreadableUntil is when to try that semaphore's path again, after a listing of it was refused.
+	pathUnreadableUntil time.Time
 
 	allLink, changedLink, renewalLink link[*view]
 }
