@@ -26,7 +26,6 @@ type attempt struct {
 	// session is nil for another library's attempt.
 	session *session
 	ticket  *machine.Ticket
-	began   time.Duration
 
 	// onJoined, if not nil, is called when its nodes exist. onOutcome is called with nil for a grant.
 	onJoined  func()
@@ -43,6 +42,21 @@ type attempt struct {
 	robbed bool
 	// revoked means that an outsider has asked it to let go, and it has not been told yet.
 	revoked bool
+	// missedEvent means that one of its nodes has changed while it was unreadable, which ends a watch without an event.
+	missedEvent bool
+	// blindToRivals means that its line or the rival one has been unreadable at some time since it began.
+	blindToRivals bool
+
+	// joined and removed are set by the notices of those names.
+	joined, removed bool
+
+	// ahead are the nodes that were in line when a try's first node was created. Those ahead can
+	// only leave, so no listing shows it more, however far its server lags.
+	ahead []*node
+	// keptOut means that those nodes or a rival have kept the try out at some moment.
+	keptOut bool
+	// nextSince is when it joined, if only holders were ahead of it then, and otherwise 0.
+	nextSince time.Duration
 
 	debt debt
 }
@@ -57,7 +71,7 @@ const (
 )
 
 func (l *line) newAttempt(name string, claim machine.Claim, s *session) *attempt {
-	a := &attempt{name: name, line: l, claim: claim, session: s, began: l.world.clock.Elapsed()}
+	a := &attempt{name: name, line: l, claim: claim, session: s}
 	l.attempts = append(l.attempts, a)
 	if s != nil {
 		s.attempts = append(s.attempts, a)
@@ -73,6 +87,10 @@ func (a *attempt) setState(to state) {
 		a.line.attempts = without(a.line.attempts, a)
 		if a.session != nil {
 			a.session.attempts = without(a.session.attempts, a)
+		}
+		if a.ticket != nil {
+			a.session.leaving = append(a.session.leaving, a)
+			a.line.world.owe(&a.debt, newsOfRemoval, longestBatchDelay)
 		}
 	}
 	a.line.review()
@@ -91,6 +109,23 @@ func (a *attempt) hasSharedLimit() bool { return a.permit() && a.claim.Limit == 
 // after the fact, and nothing is promised about who holds beside it.
 func (a *attempt) excused() bool { return a.robbed || a.docent() && a.session.robbed }
 
+// takePlace is called right before the attempt's first node is added to its line.
+func (a *attempt) takePlace() {
+	l := a.line
+	if a.claim.Try {
+		a.ahead = slices.Clone(l.nodes)
+		a.keptOut = l.rival != nil && len(l.rival.nodes) > 0
+		a.reviewTry()
+	} else if l.hasOnlyHolders() {
+		a.nextSince = l.world.clock.Elapsed()
+	}
+}
+
+// reviewTry records whether the rule keeps a try out. It follows its create, and every change of a shared limit.
+func (a *attempt) reviewTry() {
+	a.keptOut = a.keptOut || a.claim.Try && a.state == waiting && !a.admitted(a.ahead)
+}
+
 // leave releases the attempt's lease or gives up its wait.
 func (a *attempt) leave() {
 	if a.state == left {
@@ -107,8 +142,10 @@ func (a *attempt) leave() {
 // notify records a notice, has it judged, and wakes the caller.
 func (a *attempt) notify(n machine.Notice) {
 	w := a.line.world
+	a.judgeNotice(n)
 	switch n.Kind {
 	case machine.Joined:
+		a.joined = true
 		if a.onJoined != nil {
 			a.session.soon(a.onJoined)
 		}
@@ -128,6 +165,9 @@ func (a *attempt) notify(n machine.Notice) {
 		a.revoked = false
 		a.line.review()
 	case machine.Removed:
+		a.removed = true
+		a.session.leaving = without(a.session.leaving, a)
+		w.owe(&a.debt, nothing, 0)
 		a.judgeError(n.Err)
 	}
 }
@@ -165,6 +205,7 @@ func (a *attempt) ACL(path string) []zk.ACL {
 		a.id = id
 		a.robbed = false
 		a.revoked = false
+		a.missedEvent = false
 		a.line.world.attempts[id] = a
 		a.line.review()
 	}

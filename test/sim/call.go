@@ -27,6 +27,9 @@ func (k *call) start() {
 	if w.oneIn(6) {
 		k.after(w.upTo(pick(w.random, 2*w.roundTrip(), 4*w.rest)), func() { k.finish(nil) })
 	}
+	if wait := w.cancelAllAt - w.clock.Elapsed(); wait > 0 {
+		k.after(wait, func() { k.finish(nil) })
+	}
 	k.join(k.claim)
 }
 
@@ -107,7 +110,11 @@ func (k *call) newTicket(claim machine.Claim, onJoined func(), onOutcome func(er
 	var err error
 	s.step(func() {
 		a.ticket, err = s.machine.Join(claim, a)
-		if err == nil && a.ticket.LacksRoom() {
+		if err != nil {
+			return
+		}
+		s.occupied[claim.Dir] = true
+		if a.ticket.LacksRoom() {
 			w.counts["waits for room"]++
 		}
 	})

@@ -16,12 +16,14 @@ type client struct {
 
 	// These count the faults that act on its network now.
 	refused, silentToServer, silentToClient int
+	// outageEnds is when the last fault of its network ends or has ended. It is 0 before the first.
+	outageEnds time.Duration
 }
 
 func (w *world) newClient(name string) *client {
 	c := &client{world: w, name: name}
 	c.openSession()
-	for range 1 + w.random.IntN(w.callers) {
+	for range w.fewestCallers + w.random.IntN(w.callers-w.fewestCallers+1) {
 		c.addCaller(w.turns, w.pause())
 	}
 	return c
@@ -53,6 +55,11 @@ func (c *client) crash() {
 	for _, s := range c.sessions {
 		s.vanish()
 	}
+}
+
+// noteOutage records a fault of the client's network that lasts for d.
+func (c *client) noteOutage(d time.Duration) {
+	c.outageEnds = max(c.outageEnds, c.world.clock.Elapsed()+d)
 }
 
 // applySilence stalls or resumes the client's links, as its faults say.

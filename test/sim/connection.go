@@ -74,11 +74,20 @@ func (c *connection) applySilence() {
 	stallIf(c.toClient, c.session.silentToClient)
 }
 
+// fullBatch is how many tickets the machine deletes in one request at most.
+const fullBatch = 32
+
 func (c *connection) sendForMachine(r machine.Request) {
 	s := c.session
 	w := s.world
 	w.note(s.name, "->", string(r.Purpose), pathOf(r.Call))
 	w.counts["requests"]++
+	if r.Purpose == machine.DeleteNodes && len(r.Call.Ops) >= fullBatch {
+		w.counts["deletes of 32 nodes or more"]++
+	}
+	if r.Call.Watch {
+		s.lastWatched = r.Call.Path
+	}
 	w.judgeRequest(r)
 	c.send(request{Request: r, sender: byMachine, write: r.Call.Kind >= proto.Create}, modelRequest(r.Call))
 }
@@ -115,15 +124,26 @@ func (c *connection) close(why string) {
 	})
 	s := c.session
 	s.conn = nil
-	if c.greeted {
-		for i := range c.inFlight {
-			if c.inFlight[i].sender == byRenewal {
-				s.life.EndRenewal()
-			}
-		}
-		s.down(c.inFlight, why)
+	if !c.greeted {
+		s.redial(false)
+		return
 	}
-	s.redial(c.greeted)
+	for i := range c.inFlight {
+		if c.inFlight[i].sender == byRenewal {
+			s.life.EndRenewal()
+		}
+	}
+	s.goOffline()
+	report := func() {
+		s.down(c.inFlight, why)
+		s.redial(true)
+	}
+	// A real session refuses requests from the moment of the break, and tells the machine only afterwards.
+	if w := s.world; w.oneIn(2) {
+		s.after(w.upTo(2*w.roundTrip()), report)
+	} else {
+		report()
+	}
 }
 
 // deliver has fn run at the client, unless that has closed the connection by then.
@@ -178,6 +198,9 @@ func (c *connection) receive(reply *zkmodel.Reply) {
 	renewed := s.answered(&r, code)
 	if r.sender == byMachine {
 		outcome := wireReply(reply)
+		if code == zkmodel.NoAuth {
+			s.world.counts["refused: "+string(r.Purpose)]++
+		}
 		s.world.note(s.name, "<-", string(r.Purpose)+":", describe(outcome))
 		s.step(func() { s.machine.Reply(r.Request, outcome) })
 	}

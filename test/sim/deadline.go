@@ -31,6 +31,7 @@ func (s *session) Hold() bool {
 		s.holds++
 	} else {
 		s.wanted = true
+		s.judgeStaleDeadline()
 		s.world.allowForRenewal()
 		s.world.counts["grants that waited for a renewal"]++
 		if s.life.MayRenew(now) {

@@ -46,8 +46,16 @@ func (s *session) redial(wasGreeted bool) {
 	}
 	var pause time.Duration
 	if s.failures > 0 && s.failures%w.servers == 0 {
-		s.step(func() { s.machine.Unreachable(realsession.ErrOffline) })
+		s.unreachable()
 		pause = w.about(s.Timeout() / 24)
 	}
 	s.after(pause, s.dial)
+}
+
+// unreachable tells the machine that every server has been tried in vain.
+func (s *session) unreachable() {
+	if s.cause == nil {
+		s.step(func() { s.machine.Unreachable(realsession.ErrOffline) })
+		s.judgeUnreachable()
+	}
 }

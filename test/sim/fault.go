@@ -1,6 +1,11 @@
 package main
 
-import "time"
+import (
+	"time"
+
+	"github.com/docent-go/docent/internal/line/machine"
+	"github.com/docent-go/docent/internal/proto"
+)
 
 // A fault is one kind of trouble.
 type fault struct {
@@ -21,7 +26,12 @@ const (
 	lostReply
 )
 
-var faults = []fault{
+var (
+	rightsWithdrawn = fault{name: "rights withdrawn", inject: withdrawRights}
+	nodeUnreadable  = fault{name: "node made unreadable", inject: makeUnreadable}
+)
+
+var faults = []*fault{
 	{name: "lost request", loss: lostRequest},
 	{name: "lost reply", loss: lostReply},
 	{name: "reset", inject: reset},
@@ -31,7 +41,8 @@ var faults = []fault{
 	{name: "session expired from outside", inject: expireSession},
 	{name: "node deleted from outside", inject: deleteNode},
 	{name: "revocation", inject: revoke},
-	{name: "rights withdrawn", inject: withdrawRights},
+	&rightsWithdrawn,
+	&nodeUnreadable,
 	{name: "write stuck in a follower", inject: strandWrites},
 	{name: "stall between servers", inject: stall},
 	{name: "stall and then a cut", inject: stallThenCut},
@@ -54,6 +65,7 @@ func (w *world) planFaults() {
 func (w *world) lossOf(c *connection, r *request) loss {
 	if w.breakOneIn != 0 && (w.busy > 0 || w.nodes > 0) && w.oneIn(w.breakOneIn) {
 		w.counts["faults: a fifth of all requests lost"]++
+		c.session.noteOutage(0)
 		return pick(w.random, lostRequest, lostReply)
 	}
 	// Writes are rarer than reads, and their loss is harder to recover from.
@@ -61,12 +73,17 @@ func (w *world) lossOf(c *connection, r *request) loss {
 	if r.write && r.sender == byMachine {
 		odds = 3 * w.clientCount
 	}
+	// A watch on a rival is rarer still.
+	if r.Purpose == machine.FindRivals && r.Call.Watch && r.Call.Kind == proto.Exists {
+		odds = 1
+	}
 	if w.faultsLeft == 0 || r.sender == byKeepAlive || !w.oneIn(odds) {
 		return noLoss
 	}
 	f := pick(w.random, w.faults...)
 	if f.loss != noLoss {
 		w.count(f, c.session.client)
+		c.session.noteOutage(0)
 		return f.loss
 	}
 	w.clock.After(pick(w.random, 0, w.upTo(w.roundTrip())), func() { w.inject(f, c.session.client) })

@@ -4,13 +4,16 @@ func reset(_ *world, c *client) bool {
 	if !c.session.connected() {
 		return false
 	}
+	c.noteOutage(0)
 	c.session.conn.close("the connection is reset")
 	return true
 }
 
 func refuse(w *world, c *client) bool {
+	length := w.faultLength()
+	c.noteOutage(length)
 	c.refused++
-	w.disturb(w.faultLength(), func() {
+	w.disturb(length, func() {
 		w.note("FAULT", "ends: connections are accepted from", c.name)
 		c.refused--
 	})
@@ -30,7 +33,9 @@ func silence(w *world, c *client) bool {
 		c.silentToClient += by * toClient
 		c.applySilence()
 	}
-	w.disturb(w.faultLength(), func() {
+	length := w.faultLength()
+	c.noteOutage(length)
+	w.disturb(length, func() {
 		w.note("FAULT", "ends: the silence for", c.name)
 		change(-1)
 	})

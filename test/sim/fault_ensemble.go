@@ -8,6 +8,7 @@ import (
 // disturbEnsemble is like disturb, but lasts until every server is in the quorum again.
 func (w *world) disturbEnsemble(d time.Duration, undo func()) {
 	w.beginDisturbance()
+	w.ensembleFaults++
 	w.clock.After(d, func() {
 		w.note("FAULT", "ends among the servers")
 		undo()
@@ -21,6 +22,10 @@ func (w *world) awaitQuorum() {
 			w.clock.After(w.timeout/16, w.awaitQuorum)
 			return
 		}
+	}
+	w.ensembleFaults--
+	for _, c := range w.clients {
+		c.noteOutage(0)
 	}
 	w.endDisturbance()
 }

@@ -3,8 +3,6 @@ package main
 import (
 	"slices"
 
-	"github.com/go-zookeeper/zk"
-
 	"github.com/docent-go/docent/internal/line/contender"
 	"github.com/docent-go/docent/internal/zkmodel"
 )
@@ -57,42 +55,4 @@ func (w *world) nodeOf(c *client) (in *line, picked *node) {
 // tamper has an outsider send one write.
 func (w *world) tamper(write zkmodel.Request) {
 	w.visit(func(g *guest) { g.send(write, func(*zkmodel.Reply) { g.leave() }) })
-}
-
-// withdrawRights keeps everyone from listing a directory or from deleting in it, for a while.
-func withdrawRights(w *world, c *client) bool {
-	l, _ := w.nodeOf(c)
-	if l == nil {
-		return false
-	}
-	l.rightsWithdrawn = true
-	w.beginDisturbance()
-	rights := zk.PermAll &^ pick[int32](w.random, zk.PermRead, zk.PermDelete)
-	w.setRights(l.dir, rights, func() {
-		w.clock.After(w.faultLength(), func() {
-			w.setRights(l.dir, zk.PermAll, func() {
-				// The servers have dropped events meanwhile, and a waiter sets its watches again every 2 T.
-				w.clock.After(2*w.timeout, w.endDisturbance)
-			})
-		})
-	})
-	return true
-}
-
-// setRights tries until a server has answered, and then calls then.
-func (w *world) setRights(dir string, rights int32, then func()) {
-	answered := false
-	g := w.visit(func(g *guest) {
-		g.send(zkmodel.Request{Op: zkmodel.OpSetACL, Path: dir, ACL: zk.WorldACL(rights), Version: zkmodel.AnyVersion}, func(*zkmodel.Reply) {
-			answered = true
-			g.leave()
-		})
-	})
-	g.onEnd = func() {
-		if answered {
-			then()
-		} else {
-			w.clock.After(w.timeout/16, func() { w.setRights(dir, rights, then) })
-		}
-	}
 }

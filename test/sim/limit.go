@@ -60,6 +60,9 @@ func (c *client) readLimit() {
 		}
 		c.limit = limitCopy{w.limit.value, true}
 		w.note(c.name, "reads the limit", strconv.Itoa(c.limit.value))
+		for _, a := range s.attempts {
+			a.reviewTry()
+		}
 		for _, a := range slices.Clone(s.attempts) {
 			if a.state == waiting && a.hasSharedLimit() {
 				a.line.review()

@@ -24,8 +24,8 @@ type line struct {
 	// attempts are those that have not left.
 	attempts  []*attempt
 	lastToken int64
-	// rightsWithdrawn means that an outsider has, at some time, restricted the directory's ACL.
-	rightsWithdrawn bool
+	// unreadable counts the withdrawals of the right to list the directory that may still have effects.
+	unreadable int
 }
 
 type node struct {
@@ -40,7 +40,9 @@ type node struct {
 	twin bool
 	// written means that its data has changed, which has woken whoever watched it.
 	written bool
-	debt    debt
+	// unreadable counts the withdrawals of the right to read it.
+	unreadable int
+	debt       debt
 }
 
 // orphan reports whether the node is from a create that its attempt has replaced by another.
@@ -102,13 +104,17 @@ func (l *line) apply(txn *zkmodel.Txn, change *zkmodel.Change, name string) bool
 		return true
 	}
 	i := slices.IndexFunc(l.nodes, func(n *node) bool { return n.name == name })
-	switch {
-	case i < 0:
+	if i < 0 || change.Kind == zkmodel.ACLSet {
 		return false
-	case change.Kind == zkmodel.Deleted:
+	}
+	n := l.nodes[i]
+	if n.unreadable > 0 && !n.orphan() {
+		n.attempt.missedEvent = true
+	}
+	if change.Kind == zkmodel.Deleted {
 		l.remove(i, txn)
-	case change.Kind == zkmodel.Written:
-		l.nodes[i].write(change.Data)
+	} else {
+		n.write(change.Data)
 	}
 	return true
 }
@@ -129,6 +135,9 @@ func (l *line) add(name string, zxid int64) {
 	n.twin = strings.Contains(name, "lock__")
 	n.attempt = w.attempts[n.id]
 	n.debt.creditor = name
+	if a := n.attempt; a.docent() && a.state == waiting && !n.orphan() && a.firstNode() < 0 {
+		a.takePlace()
+	}
 	l.nodes = append(l.nodes, n)
 	slices.SortStableFunc(l.nodes, func(a, b *node) int { return cmp.Compare(a.number, b.number) })
 	w.nodes++

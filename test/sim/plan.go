@@ -24,13 +24,15 @@ type plan struct {
 	reapInterval               time.Duration
 
 	clientCount int
-	// callers is the most goroutines that a client has.
-	callers int
+	// A client has from fewestCallers goroutines to callers.
+	fewestCallers, callers int
 	// turns is how many times each caller asks for a lock.
 	turns int
 	// rest is the longest that a caller usually holds a lock, or waits between turns.
 	rest    time.Duration
 	recipes []recipe
+	// cancelAllAt, if not 0, is when every call gives up at once, as if they shared a context. That fills a batch of deletes.
+	cancelAllAt time.Duration
 	// others is how many turns are taken by other libraries.
 	others int
 
@@ -56,6 +58,7 @@ func newPlan(seed uint64, schedule int) *plan {
 		clientLatency: pick(random, 100*time.Microsecond, time.Millisecond, 8*time.Millisecond),
 		peerLatency:   pick(random, 100*time.Microsecond, time.Millisecond, 8*time.Millisecond),
 		clientCount:   1 + random.IntN(5),
+		fewestCallers: 1,
 		callers:       pick(random, 1, 1, 2, 3, 8),
 		turns:         1 + random.IntN(4),
 		others:        pick(random, 0, 0, 0, 2, 6),
@@ -71,19 +74,48 @@ func newPlan(seed uint64, schedule int) *plan {
 		p.recipes = append(p.recipes, recipe(random.IntN(int(recipes))))
 	}
 	for range 1 + random.IntN(4) {
-		p.faults = append(p.faults, &faults[random.IntN(len(faults))])
+		p.faults = append(p.faults, pick(random, faults...))
 	}
-	crowd := p.oneIn(128)
-	if crowd {
-		p.clientCount = 1 + random.IntN(2)
-		p.callers = 50
-		p.turns = 1
-	}
-	if p.oneIn(16) || crowd && p.oneIn(4) {
-		p.breakOneIn = 5
-		p.faultCount = 0
+	switch {
+	case p.oneIn(128):
+		p.planCrowd()
+	case p.oneIn(16):
+		p.keepBreaking()
+	case p.oneIn(32):
+		// A watch on a rival lasts for only a few round trips, so chance alone would hardly ever take its event.
+		p.recipes = []recipe{lockAndSemaphore}
+		p.faults = []*fault{&rightsWithdrawn, &nodeUnreadable, &nodeUnreadable}
+		p.faultCount = 10
 	}
 	return p
+}
+
+// planCrowd has few clients with many callers each.
+func (p *plan) planCrowd() {
+	p.clientCount = 1 + p.random.IntN(2)
+	p.callers = 50
+	p.turns = 1
+	switch p.random.IntN(8) {
+	case 0, 1:
+		p.fewestCallers = p.callers
+		p.cancelAllAt = p.rest + 4*p.roundTrip()
+	case 2:
+		// This has the most watches to set again on each connection. On a fast link, a line that
+		// stands still would take long to simulate.
+		p.clientLatency = 8 * time.Millisecond
+		p.fewestCallers = p.callers
+		p.recipes = []recipe{semaphore}
+		p.budget = ampleBudget
+		p.keepBreaking()
+	case 3, 4:
+		p.keepBreaking()
+	}
+}
+
+// keepBreaking has a fifth of all requests break their connections, in place of any other fault.
+func (p *plan) keepBreaking() {
+	p.breakOneIn = 5
+	p.faultCount = 0
 }
 
 // newTuning has everything on in half of the schedules. In the others one optimisation is off, or any number.

@@ -111,12 +111,73 @@ var bugs = []bug{
 		"watches on its own nodes are not paced", "line/machine/selfwatch.go",
 		"send := m.sendPaced", "send := m.send", "progress",
 	},
+	{
+		"an unsent delete is taken as done", "line/machine/remove.go",
+		"case r.Err == nil, errors.Is(r.Err, zk.ErrNoNode):", "case r.Err == nil, errors.Is(r.Err, zk.ErrNoNode), interrupted(r) && !r.Unanswered:", "orphans",
+	},
+	{
+		"an unsent swap is taken as done", "line/machine/downgrade.go",
+		"case interrupted(r):", "case interrupted(r):\nt.swapped()", "order|orphans|promptness",
+	},
+	{
+		"a caller who leaves waits out an outage", "line/machine/remove.go",
+		"t.reportRemoval(nil)", "", "promptness",
+	},
+	{
+		"a removal is reported twice", "line/machine/remove.go",
+		"t.removal.reported = true", "", "notices",
+	},
+	{
+		"a try is refused behind anyone", "line/machine/admit.go",
+		"case ahead.Admits(&e.Contender, t.limit):", "case ahead.Admits(&e.Contender, t.limit) && (i == 0 || !t.claim.Try):", "errors",
+	},
+	{
+		"a try waits while no server can be reached", "line/machine/machine.go",
+		"t.claim.Try || errors.Is(err, zk.ErrAuthFailed)", "errors.Is(err, zk.ErrAuthFailed)", "promptness",
+	},
+	{
+		"the deadline is not kept fresh for whoever is next", "line/machine/view.go",
+		"v.expect(next)", "v.expect(next && false)", "promptness",
+	},
+	{
+		"a directory is never vacated", "line/machine/view.go",
+		"m.outbox.next.Vacated = append(m.outbox.next.Vacated, v.dir)", "", "leak",
+	},
+	{
+		"a holder's session is not renewed", "liveness/plan.go",
+		"stake != Nothing && !t.renewal.underWay", "stake == Expected && !t.renewal.underWay", "needless loss",
+	},
+	{
+		"the first in a line does not wait for room", "line/machine/backlog.go",
+		"if t.claim.Try {", "if t.claim.Try || t.view.tickets.empty() && t.view.backlog.tickets.empty() {", "errors",
+	},
+	{
+		"a path is taken to have no lock for good", "line/machine/rival.go",
+		"return !now.Before(freeUntil) &&", "return freeUntil.IsZero() &&", "exclusion",
+	},
+	{
+		"a full batch of deletes loses a ticket", "line/machine/machine.go",
+		"case m.deletes.full():", "case m.deletes.full():\nm.deletes.tickets = m.deletes.tickets[1:]", "orphans|promptness",
+	},
+	{
+		"a refused directory is reported as missing", "line/machine/create.go",
+		"t.fail(directory.err)", "t.fail(r.Err)", "errors",
+	},
+	{
+		"a node that may not be watched is taken as gone", "line/machine/watch.go",
+		"case errors.Is(r.Err, zk.ErrNoNode):", "case errors.Is(r.Err, zk.ErrNoNode), errors.Is(r.Err, zk.ErrNoAuth):", "exclusion|order",
+	},
+	{
+		"the watch on a rival is relied on for good", "line/machine/rival.go",
+		"t.scheduleRivalRefresh(c)", "", "promptness|progress",
+	},
 }
 
 // Each bug is compiled in through an overlay, so the source on disk stays as it is.
 func TestPlantedBugsAreCaught(t *testing.T) {
 	for _, b := range bugs {
 		t.Run(b.name, func(t *testing.T) {
+			t.Parallel() // Most of the time goes to linking, which uses one core.
 			out, err := exec.CommandContext(t.Context(), "go", "run", "-overlay", b.overlay(t), ".", "-schedules", "30000").CombinedOutput()
 			require.Error(t, err, "it was not caught")
 			require.Regexp(t, `^schedule \d+ failed: (`+b.rule+`): `, string(out))

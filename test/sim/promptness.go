@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/docent-go/docent/internal/line/contender"
 	"github.com/docent-go/docent/internal/line/machine"
 )
 
@@ -17,6 +18,8 @@ const (
 	promptRoundTrips = 10
 	// roundTripsPerPermit is added for each permit ahead, since admissions are announced down the line.
 	roundTripsPerPermit = 3
+	// longestBatchDelay is how long deletes may gather.
+	longestBatchDelay = time.Millisecond
 	// longestSchedule counts session timeouts.
 	longestSchedule = 100
 )
@@ -41,6 +44,7 @@ const (
 	aReadLease     owed = "its read lease"
 	newsOfLoss     owed = "the news that its node is gone"
 	newsOfRevoke   owed = "the news that it is revoked"
+	newsOfRemoval  owed = "the news that it is removed"
 	anAnnouncement owed = "its admission to be announced"
 	itsRemoval     owed = "its removal"
 )
@@ -111,6 +115,56 @@ func (w *world) judgeDebts() {
 			w.judgeDebt(&n.debt)
 		}
 	}
+	for _, c := range w.clients {
+		for _, a := range c.session.leaving {
+			w.judgeDebt(&a.debt)
+		}
+	}
+}
+
+// judgeOfflineRemovals requires that nobody who has left waits out an outage, or waits on a session that is over.
+func (s *session) judgeOfflineRemovals() {
+	if len(s.leaving) > 0 && (s.toldDown || s.cause != nil) {
+		s.world.violate("promptness", "%s has left, and waits for a session that is offline", s.leaving[0].name)
+	}
+}
+
+// judgeUnreachable requires every try to have had its answer once no server could be reached.
+func (s *session) judgeUnreachable() {
+	for _, a := range s.attempts {
+		if a.claim.Try && a.state == waiting {
+			s.world.violate("promptness", "%s still waits for an answer to its try, and no server can be reached", a.name)
+		}
+	}
+}
+
+// judgeStaleDeadline is called when a grant has to wait for a renewal. With no fault, a session
+// that has long had a waiter next in line has kept its deadline fresh for it.
+func (s *session) judgeStaleDeadline() {
+	w := s.world
+	if w.faulted {
+		return
+	}
+	for _, a := range s.attempts {
+		waited := w.clock.Elapsed() - a.nextSince
+		if a.state == waiting && a.nextSince != 0 && waited > w.timeout/4+promptRoundTrips*w.roundTrip() {
+			w.violate("promptness", "%s has been next in line for %v, and its session needs a renewal", a.name, waited)
+		}
+	}
+}
+
+// hasOnlyHolders reports whether a newcomer's first listing is sure to show it that nobody else waits.
+// A client is not told of every later change ahead of it, so only such a one surely knows that it is next.
+func (l *line) hasOnlyHolders() bool {
+	// A check for rivals may hold the newcomer back, and a shared limit may have fallen below its holders.
+	if l.rival != nil || l.lock.recipe == sharedSemaphore {
+		return false
+	}
+	return !slices.ContainsFunc(l.nodes, func(n *node) bool {
+		a := n.attempt
+		// Curator's writer has two nodes during its downgrade, and the second looks like a waiter.
+		return a.state != holding || !a.docent() && a.claim.Kind == contender.Writer
+	})
 }
 
 // judgeTime ends a schedule that does not end by itself.
@@ -128,6 +182,7 @@ func (l *line) review() {
 	}
 	for _, a := range l.attempts {
 		a.contended = a.contended || len(l.attempts) > 1 || l.hasNodeOtherThan(a) || l.rival != nil && len(l.rival.nodes) > 0
+		a.blindToRivals = a.blindToRivals || l.rival != nil && l.unreadable+l.rival.unreadable > 0
 		if a.docent() {
 			a.debt.creditor = a.name
 			what, extra := a.owed()
@@ -163,8 +218,7 @@ func (l *line) reviewNode(n *node) {
 		// A write that lands late is found by the next scan.
 		w.owe(&n.debt, itsRemoval, w.timeout/4)
 	default:
-		// Deletes may gather for a millisecond.
-		w.owe(&n.debt, itsRemoval, time.Millisecond)
+		w.owe(&n.debt, itsRemoval, longestBatchDelay)
 	}
 }
 
@@ -175,9 +229,11 @@ func (a *attempt) owed() (owed, time.Duration) {
 	switch {
 	case a.state == downgrading:
 		return aReadLease, 0
+	case a.robbed && a.missedEvent:
+		// A ticket does not set its own watches again, so it may never hear.
 	case a.robbed:
 		return newsOfLoss, machine.SelfWatchDelay
-	case a.revoked:
+	case a.revoked && !a.missedEvent:
 		return newsOfRevoke, machine.SelfWatchDelay
 	case a.state == holding && a.owesAnnouncement(first):
 		return anAnnouncement, 0

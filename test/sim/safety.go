@@ -48,11 +48,13 @@ func (a *attempt) judgeExclusion() {
 		l.world.violate("exclusion", "%s is granted while %s holds in %s", a.name, holders[0].name, l.dir)
 	}
 	// A lock and a semaphore refuse each other only if they may read each other's nodes.
-	if l.rival == nil || l.rightsWithdrawn || l.rival.rightsWithdrawn {
+	if l.rival == nil || a.blindToRivals {
 		return
 	}
-	if rivals := l.rival.holders(); len(rivals) > 0 {
-		l.world.violate("exclusion", "%s is granted in %s while %s holds in %s", a.name, l.dir, rivals[0].name, l.rival.dir)
+	for _, rival := range l.rival.holders() {
+		if !rival.blindToRivals {
+			l.world.violate("exclusion", "%s is granted in %s while %s holds in %s", a.name, l.dir, rival.name, l.rival.dir)
+		}
 	}
 }
 
@@ -133,10 +135,45 @@ func (w *world) judgeBudget(s *session) {
 	}
 }
 
-// judgeLoss requires a fault for the loss of a session.
+// judgeLoss requires a cause for the loss of a session: an outsider has expired it, or a fault
+// of its own network or of the servers has acted within the last T.
 func (w *world) judgeLoss(s *session) {
-	if !w.faulted {
-		w.violate("needless loss", "%s gives up its session, and there has been no fault", s.name)
+	recentOutage := s.outageEnds != 0 && w.clock.Elapsed() <= s.outageEnds+w.timeout
+	if !s.robbed && !recentOutage && w.ensembleFaults == 0 {
+		w.violate("needless loss", "%s gives up its session, and no fault has been in its way for T", s.name)
+	}
+}
+
+// judgeNotice requires a notice to fit those before it. A wait or a downgrade has one outcome,
+// a lease has one end, and a ticket joins and is removed at most once.
+func (a *attempt) judgeNotice(n machine.Notice) {
+	w := a.line.world
+	outcome := n.Kind == machine.Granted || n.Kind == machine.Refused
+	switch {
+	case outcome && a.state != waiting && a.state != downgrading:
+		w.violate("notices", "%s gets an outcome, and waits for none", a.name)
+	case n.Kind == machine.LeaseEnded && a.state != holding && a.state != downgrading:
+		w.violate("notices", "%s is told that its lease has ended, and has none", a.name)
+	case n.Kind == machine.Joined && a.joined:
+		w.violate("notices", "%s joins twice", a.name)
+	case n.Kind == machine.Granted && !a.joined:
+		w.violate("notices", "%s is granted, and has not joined", a.name)
+	case n.Kind != machine.Removed:
+	case a.removed:
+		w.violate("notices", "%s is removed twice", a.name)
+	case a.state != left:
+		w.violate("notices", "%s is removed, and has not left", a.name)
+	case !w.faulted && a.firstNode() >= 0:
+		w.violate("notices", "%s is removed, and still has a node", a.name)
+	}
+}
+
+// judgeVacated requires that nobody in the session waits or holds in a directory that it vacates.
+func (s *session) judgeVacated(dir string) {
+	for _, a := range s.attempts {
+		if a.line.dir == dir && a.ticket != nil {
+			s.world.violate("notices", "%s is vacated, and %s is still there", dir, a.name)
+		}
 	}
 }
 
@@ -173,7 +210,7 @@ func (a *attempt) hasCause(err error) bool {
 		// A downgrade that lands late takes the write node away too.
 		return a.excused() || a.downgraded && w.faulted
 	case errors.Is(err, lease.ErrBusy):
-		return a.claim.Try && (a.contended || a.hasSharedLimit())
+		return a.claim.Try && (a.keptOut || a.ticket == nil && a.keptOutLocally())
 	case errors.Is(err, lease.ErrUnavailable):
 		return a.claim.Try && w.faulted
 	case errors.Is(err, lease.ErrIncompatible):
@@ -181,11 +218,27 @@ func (a *attempt) hasCause(err error) bool {
 	case errors.Is(err, machine.ErrGated):
 		return w.others > 0 && a.contended
 	case errors.Is(err, realsession.ErrEphemeralLimit):
-		return w.budget != ampleBudget
+		// Any other caller can wait for room.
+		return w.budget != ampleBudget && (a.claim.Try || a.claim.Depth > 0)
 	case errors.Is(err, zk.ErrNoAuth):
-		return slices.ContainsFunc(w.lines, func(l *line) bool { return l.rightsWithdrawn })
+		return w.withdrawals > 0
 	}
 	return false
+}
+
+// keptOutLocally reports whether the session can tell without a request that a try would have to wait.
+func (a *attempt) keptOutLocally() bool {
+	tight := a.line.world.budget != ampleBudget
+	return slices.ContainsFunc(a.session.attempts, func(other *attempt) bool {
+		switch {
+		case other == a || other.line != a.line:
+			return false
+		case other.state == waiting:
+			// The try may not overtake the backlog, and gets no room to join behind a waiter that is sure to keep it out.
+			return tight && (!other.createSent || !a.permit() && !a.reads())
+		}
+		return other.state == holding && other.exclusive()
+	})
 }
 
 // judgeLeftovers requires that sessions whose callers have all finished keep nothing.
@@ -203,6 +256,10 @@ func (w *world) judgeLeftovers() {
 			w.violate("leak", "%s is left with %d holds, %d expected grants and %d bytes of room", c.name, s.holds, s.expects, s.reserved)
 		case seenOut && !s.machineWake.IsZero():
 			w.violate("leak", "%s is left with a timer", c.name)
+		case len(s.leaving) > 0:
+			w.violate("leak", "%s is never told that it is removed", s.leaving[0].name)
+		case (seenOut || !w.faulted) && len(s.occupied) > 0:
+			w.violate("leak", "%s has not vacated %d directories", c.name, len(s.occupied))
 		}
 	}
 }

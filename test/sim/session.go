@@ -26,6 +26,14 @@ type session struct {
 	machineWake, machineTimer time.Time
 	// attempts are those that have not left, in the order of their calls.
 	attempts []*attempt
+	// leaving are those that have left, and await their Removed notice.
+	leaving []*attempt
+	// occupied has the directories that it has joined, and that the machine has not vacated since.
+	occupied map[string]bool
+	// toldDown is set from the machine's Disconnected until its Connected.
+	toldDown bool
+	// lastWatched is the path on which the machine last asked for a watch.
+	lastWatched string
 
 	greeting zkmodel.Greeting
 	seen     int64 // the latest zxid in any reply
@@ -51,7 +59,7 @@ type session struct {
 
 func (c *client) openSession() {
 	w := c.world
-	s := &session{client: c}
+	s := &session{client: c, occupied: map[string]bool{}}
 	s.life = liveness.New(w.timeout)
 	// A successor commits a write first, so that it cannot read older state than the session before it.
 	s.unsynced = c.session != nil
@@ -87,6 +95,11 @@ func (s *session) step(input func()) {
 			a, _ := notice.Owner.(*attempt)
 			a.notify(notice)
 		}
+		for _, dir := range out.Vacated {
+			s.judgeVacated(dir)
+			delete(s.occupied, dir)
+		}
+		s.judgeOfflineRemovals()
 		s.wakeMachineBy(out.Wake)
 		if len(out.Requests) == 0 {
 			return
@@ -98,6 +111,7 @@ func (s *session) step(input func()) {
 			return
 		}
 		for _, request := range out.Requests {
+			s.world.counts["unsent: "+string(request.Purpose)]++
 			s.machine.Reply(request, &realsession.Reply{Err: realsession.ErrOffline})
 		}
 	}
@@ -130,6 +144,7 @@ func (s *session) up(greeting zkmodel.Greeting) {
 		if s.unsynced || s.stake() != liveness.Nothing {
 			s.renew()
 		}
+		s.toldDown = false
 		s.step(s.machine.Connected)
 		s.readLimit()
 	}
@@ -137,15 +152,22 @@ func (s *session) up(greeting zkmodel.Greeting) {
 	s.keep()
 }
 
-// down is called when the connection on which the session was up has ended. unanswered are its requests in flight.
+// goOffline is called the moment that the connection on which the session was up ends.
+func (s *session) goOffline() {
+	s.life.Disconnect()
+	if s.cause == nil {
+		s.limit.current = false
+	}
+	s.updateCalm()
+}
+
+// down tells the machine of that, at once or a little later. unanswered are the requests that were in flight.
 func (s *session) down(unanswered []request, why string) {
 	s.world.note(s.name, "is disconnected:", why)
-	s.life.Disconnect()
-	s.updateCalm()
 	if s.cause != nil {
 		return
 	}
-	s.limit.current = false
+	s.toldDown = true
 	s.step(s.machine.Disconnected)
 	for _, r := range unanswered {
 		s.unsynced = s.unsynced || r.write
@@ -197,6 +219,7 @@ func (s *session) vanish() {
 	for _, a := range slices.Clone(s.attempts) {
 		a.setState(left)
 	}
+	s.leaving = nil
 	s.stop()
 	s.updateCalm()
 }

@@ -36,7 +36,13 @@ func TestPromisesHoldUnderEveryFault(t *testing.T) {
 	totals := pass(t, 1, 3000, asPlanned)
 	reached := []string{
 		"grants", "downgrades", "leases lost", "sessions lost", "revocations heard", "waits for room", "waits at the gate",
-		"grants to other libraries", "grants that waited for a renewal", "creates that landed late",
+		"grants to other libraries", "grants that waited for a renewal", "creates that landed late", "deletes of 32 nodes or more",
+	}
+	for _, purpose := range []machine.Purpose{machine.DeleteNodes, machine.SwapNodes} {
+		reached = append(reached, "unsent: "+string(purpose))
+	}
+	for _, purpose := range []machine.Purpose{machine.CreateNodes, machine.CreateDirectory, machine.WatchAhead, machine.WatchSelf} {
+		reached = append(reached, "refused: "+string(purpose))
 	}
 	for _, f := range faults {
 		reached = append(reached, "faults: "+f.name)

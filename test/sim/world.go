@@ -37,7 +37,11 @@ type world struct {
 	faultsLeft int
 	// faulted is set by the first fault.
 	faulted bool
-	calm    calm
+	// ensembleFaults counts the faults that act on the servers now.
+	ensembleFaults int
+	// withdrawals counts the rights that are withdrawn now, or whose withdrawal may still have effects.
+	withdrawals int
+	calm        calm
 	// violation is the first that a judge has found.
 	violation error
 }
