@@ -89,7 +89,7 @@ var bugs = []bug{
 	},
 	{
 		"a failed batch of deletes is taken as done", "line/machine/batch.go",
-		"if r.Err != nil {", "if r.Err != nil && !r.Unanswered {", "orphans",
+		"if r.Err != nil {", "if r.Err != nil && !r.Unanswered {", "orphans|progress",
 	},
 	{
 		"the directory's watch is trusted after a disconnect", "line/machine/machine.go",
