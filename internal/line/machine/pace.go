@@ -8,7 +8,8 @@ import (
 )
 
 // Some watches are set by each ticket, one for each of its nodes, and have to be set again on
-// every connection. If connections keep breaking, a request behind so many never gets through.
+// every connection. Each ticket's check for rivals is repeated on every connection too, until it is
+// answered. If connections keep breaking, a request behind so many never gets through.
 // Should that be the listing or the delete that moves the line, the line stands still.
 //
 // So these requests go behind all others of their step. After a broken connection they also
@@ -28,7 +29,7 @@ type pacer struct {
 // newPacer returns a pacer that holds nothing back for longer than a step, until a connection breaks.
 func newPacer() pacer { return pacer{allowance: math.MaxInt32} }
 
-// restart drops the queue. Those who asked for the watches ask again on the next connection.
+// restart drops the queue. Those who made the requests ask again on the next connection.
 func (p *pacer) restart() { *p = pacer{allowance: 1, sent: p.sent, restarted: true} }
 
 // sendPaced is like send, but the request waits its turn.

@@ -201,11 +201,7 @@ func (t *Ticket) askAboutRivals(handle func(*rivalCheck, []*session.Reply), call
 	c := t.compatibility.rivalCheck
 	c.asked = true
 	attempt := c.attempt
-	send := sender(t.machine().send)
-	if calls[0].Watch {
-		send = t.machine().sendPaced
-	}
-	send.all(FindRivals, calls, func(replies []*session.Reply) {
+	sender(t.machine().sendPaced).all(FindRivals, calls, func(replies []*session.Reply) {
 		switch {
 		case t.compatibility.rivalCheck != c || c.attempt != attempt:
 			return
