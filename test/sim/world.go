@@ -100,8 +100,10 @@ func (w *world) settle() bool {
 		return false
 	}
 	w.faultsLeft = 0
+	began := w.clock.Elapsed()
 	w.clock.Advance(promptRoundTrips * w.roundTrip())
-	return over()
+	// A create that lands meanwhile has connections break again, and the reply to its delete may still be on its way.
+	return over() && w.calm.lastEnded <= began
 }
 
 // note adds a line to the trace.
