@@ -37,7 +37,11 @@ type world struct {
 	faultsLeft int
 	// faulted is set by the first fault.
 	faulted bool
-	calm    calm
+	// ensembleFaults counts the faults that act on the servers now.
+	ensembleFaults int
+	// withdrawals counts the rights that are withdrawn now, or whose withdrawal may still have effects.
+	withdrawals int
+	calm        calm
 	// violation is the first that a judge has found.
 	violation error
 }
@@ -96,8 +100,10 @@ func (w *world) settle() bool {
 		return false
 	}
 	w.faultsLeft = 0
+	began := w.clock.Elapsed()
 	w.clock.Advance(promptRoundTrips * w.roundTrip())
-	return over()
+	// A create that lands meanwhile has connections break again, and the reply to its delete may still be on its way.
+	return over() && w.calm.lastEnded <= began
 }
 
 // note adds a line to the trace.

@@ -3,6 +3,7 @@ package machine
 import (
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/go-zookeeper/zk"
 
@@ -19,13 +20,14 @@ import (
 //
 // That costs no round trip unless there is something to see. A lock's listing shows whether
 // the semaphore's directory exists. A permit lists the path along with its own directory, and
-// leaves a watch there, which answers for the session's later permits until it fires.
+// leaves a watch there, which answers for the session's later permits until it fires, or
+// for watchLifetime at most.
 
 // rivals is what a machine knows of the locks and semaphores that share paths.
 type rivals struct {
 	// lockFree has the paths of semaphores in which a listing found no lock, and whose
-	// children have not changed since.
-	lockFree map[string]struct{}
+	// children have not changed since. Each has the time until which its watch is relied on.
+	lockFree map[string]time.Time
 	// watchers are the tickets whose check may have a watch on a rival.
 	watchers list[*Ticket]
 }
@@ -51,6 +53,8 @@ type rivalCheck struct {
 	// watcherLink is in its list once our line is known to have had the path first. Rivals
 	// are then about to be refused, and are waited for.
 	watcherLink link[*Ticket]
+	// watchRefresh starts the check again, in case the event on the oldest rival was dropped.
+	watchRefresh timer
 }
 
 type rivalStep uint8
@@ -75,23 +79,27 @@ func (v *view) lookForLocks() {
 		return
 	}
 	path := proto.Parent(v.dir)
+	until := m.timers.now.Add(m.watchLifetime())
 	m.send(FindRivals, readAndWatch(proto.Children, path), func(r *session.Reply) {
 		// A semaphore needs no rights at its path, only below it.
-		v.pathUnreadable = errors.Is(r.Err, zk.ErrNoAuth)
+		if errors.Is(r.Err, zk.ErrNoAuth) {
+			v.pathUnreadableUntil = until
+		}
 		if r.Err != nil || len(rivalsOf(contender.Permit, r.Children)) > 0 {
 			return
 		}
 		if m.rivals.lockFree == nil {
-			m.rivals.lockFree = map[string]struct{}{}
+			m.rivals.lockFree = map[string]time.Time{}
 		}
-		m.rivals.lockFree[path] = struct{}{}
+		m.rivals.lockFree[path] = until
 	})
 }
 
 // mayHaveLocks reports whether there may be a lock at the path above a semaphore's view.
 func (v *view) mayHaveLocks() bool {
-	_, free := v.machine.rivals.lockFree[proto.Parent(v.dir)]
-	return !free && !v.pathUnreadable
+	now := v.machine.timers.now
+	freeUntil := v.machine.rivals.lockFree[proto.Parent(v.dir)]
+	return !now.Before(freeUntil) && !now.Before(v.pathUnreadableUntil)
 }
 
 // rivalsOf returns the contenders of the other line, in order, from a listing of its directory.
@@ -145,6 +153,7 @@ func (t *Ticket) repeatRivalStep() {
 func (t *Ticket) endRivalCheck() {
 	if c := t.compatibility.rivalCheck; c != nil {
 		c.watcherLink.remove()
+		t.machine().timers.stop(&c.watchRefresh)
 		t.compatibility.rivalCheck = nil
 	}
 }
@@ -171,19 +180,28 @@ func (t *Ticket) checkForRivals() {
 	case c.step == compareAges:
 		rival := read(proto.Exists, t.oldestRival())
 		rival.Watch = c.watcherLink.inList()
+		if rival.Watch {
+			t.scheduleRivalRefresh(c)
+		}
 		t.askAboutRivals(t.comparedAges, rival, read(proto.Exists, t.path(c.first.Name)), read(proto.Exists, t.path(t.nodes[0])))
 	}
+}
+
+// scheduleRivalRefresh bounds how long the check relies on the watch that it is about to set; see watchLifetime.
+func (t *Ticket) scheduleRivalRefresh(c *rivalCheck) {
+	m := t.machine()
+	m.timers.stop(&c.watchRefresh)
+	m.timers.start(&c.watchRefresh, m.watchLifetime(), func() {
+		c.begin(listBothLines)
+		t.changed()
+	})
 }
 
 func (t *Ticket) askAboutRivals(handle func(*rivalCheck, []*session.Reply), calls ...*session.Call) {
 	c := t.compatibility.rivalCheck
 	c.asked = true
 	attempt := c.attempt
-	send := sender(t.machine().send)
-	if calls[0].Watch {
-		send = t.machine().sendPaced
-	}
-	send.all(FindRivals, calls, func(replies []*session.Reply) {
+	sender(t.machine().sendPaced).all(FindRivals, calls, func(replies []*session.Reply) {
 		switch {
 		case t.compatibility.rivalCheck != c || c.attempt != attempt:
 			return

@@ -2,6 +2,7 @@ package machine
 
 import (
 	"slices"
+	"time"
 
 	"github.com/docent-go/docent/internal/line/contender"
 )
@@ -29,7 +30,8 @@ type view struct {
 
 	listings         listings
 	directoryWatched bool
-	// watchRefresh runs while the view relies on any watch.
+	// watchRefresh runs while a waiter is blocked, and renews the watches on the entries and the
+	// directory. It does not cover a ticket's own watches, or those in rival.go.
 	watchRefresh timer
 	orphans      orphanScan
 	// expecting means that the first local waiter is next in line, and the session has been told.
@@ -37,8 +39,8 @@ type view struct {
 
 	// semaphore means that the view has had a permit.
 	semaphore bool
-	// pathUnreadable means that we may not list that semaphore's path.
-	pathUnreadable bool
+	// pathUnreadableUntil is when to try that semaphore's path again, after a listing of it was refused.
+	pathUnreadableUntil time.Time
 
 	allLink, changedLink, renewalLink link[*view]
 }
