@@ -146,17 +146,24 @@ func (t *transaction) attempt(ctx context.Context, s *session.Session) error {
 
 // send makes one request of t.sent, and records how it went.
 func (t *transaction) send(ctx context.Context, s *session.Session) error {
+	_, err := t.sendBehind(ctx, s)
+	return err
+}
+
+// sendBehind is send with reads ahead of the write, in one burst. It returns their replies, unless nothing was sent.
+func (t *transaction) sendBehind(ctx context.Context, s *session.Session, reads ...*session.Call) ([]*session.Reply, error) {
 	t.refused = -1
 	for _, l := range t.guards {
 		if l.Context().Err() != nil {
-			return guardFailure(l)
+			return nil, guardFailure(l)
 		}
 	}
 	ops := make([]proto.Op, len(t.sent))
 	for i := range t.sent {
 		ops[i] = t.sent[i].Op
 	}
-	r := s.Do(ctx, session.Atomic(ops...))[0]
+	replies := s.Do(ctx, append(reads, session.Atomic(ops...))...)
+	r := replies[len(reads)]
 	switch {
 	case r.Unanswered:
 		t.doubt, t.before = true, r.Before
@@ -166,7 +173,7 @@ func (t *transaction) send(ctx context.Context, s *session.Session) error {
 	case r.Zxid != 0 || r.Results != nil:
 		t.refused = slices.IndexFunc(r.Outcomes(), func(o zk.MultiResponse) bool { return o.Error != nil })
 	}
-	return r.Err
+	return replies[:len(reads)], r.Err
 }
 
 func (t *transaction) record(outcomes []zk.MultiResponse) {

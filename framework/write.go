@@ -89,20 +89,13 @@ func (t *transaction) overcome(ctx context.Context, s *session.Session, refusal 
 // overwrite writes a create's data to the node that is in its way.
 func (t *transaction) overwrite(ctx context.Context, s *session.Session) error {
 	st := &t.steps[0]
-	// The read goes right ahead of the write, so it costs no round trip and is answered first.
-	found := make(chan *session.Reply, 1)
-	read := &session.Call{Op: proto.Op{Kind: proto.Exists, Path: st.Path}, Done: func(r *session.Reply) { found <- r }}
-	if err := s.Submit(read); err != nil {
-		return err
-	}
 	set := proto.Op{Kind: proto.Set, Path: st.Path, Data: st.Data, Version: proto.AnyVersion}
 	t.sent = []step{{Op: set, flags: st.flags & idempotent}}
 	t.adopted = true
-	err := t.send(ctx, s)
-	select {
-	case before := <-found:
-		t.emptied = t.emptied || before.Err == nil && emptied(before.Stat)
-	default: // The context ended first.
+	// The read goes right ahead of the write, so it costs no round trip.
+	before, err := t.sendBehind(ctx, s, &session.Call{Op: proto.Op{Kind: proto.Exists, Path: st.Path}})
+	if len(before) > 0 && before[0].Err == nil && emptied(before[0].Stat) {
+		t.emptied = true
 	}
 	if errors.Is(err, zk.ErrNoNode) {
 		return errAgain

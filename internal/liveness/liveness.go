@@ -9,7 +9,7 @@ type Tracker struct {
 	// These outlast a connection.
 	proven    time.Time // when the latest request was sent of which the leader is known to have heard
 	committed time.Time // when the latest commit was answered
-	heard     time.Time // when the latest answered request was sent
+	heard     time.Time // when the latest answered request was sent, or a long answer was last arriving
 
 	online bool
 	// recent are requests that were answered too recently for the leader to have pinged since.
@@ -90,8 +90,15 @@ func (t *Tracker) Send(now time.Time) Request {
 func (t *Tracker) longestPingInterval() time.Duration { return t.timeout/4 + t.timeout/64 }
 
 // Progress records that the connection is not to be taken for silent before at, because it is
-// busy with a long request or answer.
+// busy with a long request.
 func (t *Tracker) Progress(at time.Time) { t.quiet = later(t.quiet, at) }
+
+// Receiving records that part of a long answer has arrived. That proves nothing for the deadline,
+// but a session that breaks now is worth trying to resume.
+func (t *Tracker) Receiving(now time.Time) {
+	t.Progress(now)
+	t.heard = now
+}
 
 // Dismiss records an answer which says that the request was not executed. It proves nothing.
 func (t *Tracker) Dismiss(now time.Time) {
@@ -103,7 +110,7 @@ func (t *Tracker) Dismiss(now time.Time) {
 func (t *Tracker) Answer(now time.Time, r Request, by Answerer, stake Stake) {
 	t.owed--
 	t.quiet = now
-	t.heard = r.sent
+	t.heard = later(t.heard, r.sent)
 	// One request in T/48 is enough to remember, however busy the connection.
 	if len(t.recent) == 0 || r.sent.Sub(t.recent[len(t.recent)-1].sent) >= t.timeout/48 {
 		t.recent = append(t.recent, exchange{r.sent, now})

@@ -116,6 +116,33 @@ func TestAReadStillFollowsAThrottledWriteOfItsBurst(t *testing.T) {
 	})
 }
 
+func TestWritesThatAreThrottledAgainAndAgainKeepTheirOrder(t *testing.T) {
+	simulate(t, func(s *scene) {
+		s.create("/a", 0)
+		s.relay.Limit(megabit) // The window then has room for one of them at a time.
+		c := s.client()
+		seen := 0
+		s.editRequests(func(r zktest.Request, _ int) fate {
+			if r.Op != zktest.OpSetData {
+				return fate{}
+			}
+			seen++
+			if seen <= 3 {
+				s.relay.Delay(time.Second)
+				return throttled
+			}
+			return fate{}
+		})
+		set := func(version int32) *session.Call {
+			return session.Atomic(proto.Op{Kind: proto.Set, Path: "/a", Data: make([]byte, 40<<10), Version: version})
+		}
+		for _, r := range sessionOf(s.T, c).Do(s.Context(), set(0), set(1)) {
+			assert.NoError(s, r.Err)
+		}
+		assert.EqualValues(s, 1, s.dials.Load())
+	})
+}
+
 func TestAWriteThatOvertookAThrottledOneIsReportedAsUnanswered(t *testing.T) {
 	simulate(t, func(s *scene) {
 		c := s.client()

@@ -37,9 +37,9 @@ type Call struct {
 	own bool
 	// renewal is set for a write that changes nothing.
 	renewal bool
-	// burst numbers the Submit that it came with.
-	burst uint64
-	size  int // of its frame
+	// serial numbers the session's calls. burst is the serial of the first in the same Submit.
+	serial, burst uint64
+	size          int // of its frame
 	// counted is its share of the budget for ephemeral nodes.
 	counted int
 	// unwatches is how often its Watcher had been passed to Unwatch when it was submitted.
@@ -151,7 +151,7 @@ func (c *Call) answerer(header, outcome proto.Code) liveness.Answerer {
 	if c.Kind == proto.Sync && outcome == proto.OK {
 		return liveness.Leader
 	}
-	if !c.Kind.Write() {
+	if !c.Kind.Write() || c.early != nil { // A reply that came out of turn has not been through the leader.
 		return liveness.Server
 	}
 	switch outcome {

@@ -34,8 +34,8 @@ type flow struct {
 	awaitedSince time.Time
 	// pausedUntil holds back every lane after a server has throttled a call.
 	pausedUntil time.Time
-	// awaitedRepeats counts the reads in flight that will be sent again, and that nothing may overtake.
-	awaitedRepeats int
+	// draining holds back callers' calls until those behind a throttled one have been answered.
+	draining bool
 
 	window int
 	// carried is the size of all answered requests and their replies.
@@ -102,7 +102,7 @@ func (f *flow) takeUnsent() (calls []*Call) {
 // disconnect forgets what was in flight. What has been learnt of sizes and speed stays.
 func (f *flow) disconnect() {
 	f.inFlight = nil
-	f.awaitedRepeats = 0
+	f.draining = false
 	for _, l := range f.lanes() {
 		l.calls = 0
 		l.cost = 0

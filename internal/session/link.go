@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/docent-go/docent/internal/liveness"
 	"github.com/docent-go/docent/internal/proto"
 	"github.com/docent-go/docent/internal/suspend"
 )
@@ -140,7 +141,7 @@ func (l *link) readLongFrame(length int) ([]byte, error) {
 		if err != nil && len(frame) < length {
 			return nil, noEOF(err)
 		}
-		l.session.progress(l)
+		l.session.progress(l, (*liveness.Tracker).Receiving)
 	}
 	return frame, nil
 }

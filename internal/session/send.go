@@ -4,6 +4,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/docent-go/docent/internal/liveness"
 	"github.com/docent-go/docent/internal/proto"
 )
 
@@ -49,7 +50,7 @@ func (l *link) writeFrames(frames []byte) error {
 		}
 		frames = frames[n:]
 		if len(frames) > 0 {
-			l.session.progress(l)
+			l.session.progress(l, (*liveness.Tracker).Progress)
 		}
 	}
 	return nil
@@ -91,6 +92,7 @@ func (s *Session) firstIn(l *lane) *Call {
 			return c
 		}
 		s.budget.uncount(shift(l.queue()))
+		l.heldSince = time.Time{}
 	}
 	return nil
 }
@@ -99,11 +101,11 @@ func (s *Session) firstIn(l *lane) *Call {
 func (s *Session) mayWrite(l *lane, c *Call, now time.Time) bool {
 	f := &s.flow
 	switch {
-	case now.Before(f.pausedUntil), f.awaitedRepeats > 0:
+	case now.Before(f.pausedUntil):
 		return false
 	case c.own:
 		return true
-	case s.watches.mustWait(c):
+	case f.draining, s.watches.mustWait(c):
 		return false
 	case s.pool.suspects.exist() && !s.mayWriteBesideSuspects(c):
 		return false

@@ -66,7 +66,7 @@ type Session struct {
 
 	flow    flow
 	xid     int32  // of the latest call
-	bursts  uint64 // submitted so far
+	calls   uint64 // submitted so far
 	watches watches
 	budget  ledger
 

@@ -33,9 +33,11 @@ func (s *Session) Submit(calls ...*Call) error {
 
 // enqueue puts a burst of calls in their lane. The session must be connected.
 func (s *Session) enqueue(calls ...*Call) {
-	s.bursts++
+	burst := s.calls
 	for _, c := range calls {
-		c.burst = s.bursts
+		c.burst = burst
+		c.serial = s.calls
+		s.calls++
 		if c.Watcher != nil {
 			c.unwatches = c.Watcher.unwatches
 		}

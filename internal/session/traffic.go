@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/docent-go/docent/internal/liveness"
 	"github.com/docent-go/docent/internal/proto"
 )
 
@@ -20,12 +21,12 @@ var (
 		"read it with a client that holds none, or raise the session timeout", ErrTooLarge)
 )
 
-// progress records that part of a long frame has crossed the link.
-func (s *Session) progress(l *link) {
+// progress has the tracker record that part of a long frame has crossed the link.
+func (s *Session) progress(l *link, record func(*liveness.Tracker, time.Time)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if l == s.link {
-		s.life.Progress(time.Now())
+		record(&s.life, time.Now())
 	}
 }
 

@@ -136,6 +136,19 @@ func TestASessionOutlastsADownloadOfSeveralTimeouts(t *testing.T) {
 	})
 }
 
+func TestASessionIsResumedAfterAResetInALongDownload(t *testing.T) {
+	simulate(t, func(s *scene) {
+		s.create("/large", large)
+		s.relay.Limit(megabit / 4)
+		c := s.client()
+		id := c.SessionID()
+		time.AfterFunc(c.SessionTimeout()*3/2, s.relay.Reset)
+		_, _, err := c.Get(s.Context(), "/large")
+		assert.NoError(s, err)
+		assert.Equal(s, id, c.SessionID())
+	})
+}
+
 func TestARequestThatNoLeaseCouldOutlastIsRefused(t *testing.T) {
 	simulate(t, func(s *scene) {
 		s.create("/large", large)
