@@ -41,6 +41,7 @@ const (
 	byKeepAlive
 	byRenewal
 	byClose
+	byLimit
 )
 
 func (s *session) connect(server int) *connection {
@@ -203,6 +204,9 @@ func (c *connection) receive(reply *zkmodel.Reply) {
 		}
 		s.world.note(s.name, "<-", string(r.Purpose)+":", describe(outcome))
 		s.step(func() { s.machine.Reply(r.Request, outcome) })
+	}
+	if r.sender == byLimit {
+		s.limitRead()
 	}
 	if renewed {
 		s.step(s.machine.Renewed)

@@ -168,7 +168,7 @@ func (s *session) endOwnRequest(r *request) {
 		if s.cause == nil {
 			s.world.note(s.name, "is renewed")
 		}
-	case byMachine, byClose:
+	case byMachine, byClose, byLimit:
 		return
 	}
 	s.replan()

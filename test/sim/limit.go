@@ -3,6 +3,8 @@ package main
 import (
 	"slices"
 	"strconv"
+
+	"github.com/docent-go/docent/internal/zkmodel"
 )
 
 // highestLimit is the most that the shared limit ever is. It ends there, so that every caller can finish.
@@ -48,26 +50,28 @@ func (w *world) changeLimitLater(changesLeft int) {
 
 // readLimit brings the client's copy up to date, unless its connection breaks first.
 func (c *client) readLimit() {
-	w := c.world
-	s := c.session
-	conn := s.conn
-	if !w.limit.used || !s.connected() {
+	if c.world.limit.used && c.session.connected() {
+		c.session.conn.send(request{sender: byLimit}, limitRequest)
+	}
+}
+
+// limitRequest stands for the read of the limit's node, which takes its turn on the connection like any other.
+var limitRequest = &zkmodel.Request{Op: zkmodel.OpExists, Path: "/"}
+
+// limitRead is called with the reply to that read.
+func (s *session) limitRead() {
+	if s.cause != nil {
 		return
 	}
-	c.after(w.about(w.roundTrip()), func() {
-		if conn.closed || s.cause != nil {
-			return
+	s.limit = limitCopy{s.world.limit.value, true}
+	s.world.note(s.name, "reads the limit", strconv.Itoa(s.limit.value))
+	for _, a := range s.attempts {
+		a.reviewTry()
+	}
+	for _, a := range slices.Clone(s.attempts) {
+		if a.state == waiting && a.hasSharedLimit() {
+			a.line.review()
+			s.step(func() { s.machine.LimitChanged(a.ticket) })
 		}
-		c.limit = limitCopy{w.limit.value, true}
-		w.note(c.name, "reads the limit", strconv.Itoa(c.limit.value))
-		for _, a := range s.attempts {
-			a.reviewTry()
-		}
-		for _, a := range slices.Clone(s.attempts) {
-			if a.state == waiting && a.hasSharedLimit() {
-				a.line.review()
-				s.step(func() { s.machine.LimitChanged(a.ticket) })
-			}
-		}
-	})
+	}
 }
