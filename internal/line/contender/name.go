@@ -189,6 +189,9 @@ func List(children []string) []Contender {
 // InOrder sorts nodes by number and joins those of one acquisition, in place. One transaction
 // made them, so no other of Docent's is between them. But a node that was named by hand may be.
 func InOrder(nodes []Contender) []Contender {
+	if len(nodes) > longLine {
+		presort(nodes)
+	}
 	slices.SortFunc(nodes, func(a, b Contender) int {
 		if a.Number != b.Number {
 			return cmp.Compare(a.Number, b.Number)
@@ -209,4 +212,31 @@ func InOrder(nodes []Contender) []Contender {
 		}
 	}
 	return line
+}
+
+// longLine is the length beyond which presort saves time.
+const longLine = 32
+
+// presort leaves little for the real sort to do. It sorts keys made of a node's number and its
+// index, which is several times quicker than sorting the nodes, and then moves each node once.
+func presort(nodes []Contender) {
+	keys := make([]uint64, len(nodes))
+	for i := range nodes {
+		keys[i] = uint64(nodes[i].Number)<<32 | uint64(i)
+	}
+	slices.Sort(keys)
+	source := func(at int) int { return int(uint32(keys[at])) }
+	for start := range nodes {
+		// The moves form cycles. A place that has been filled becomes its own source.
+		displaced := nodes[start]
+		at := start
+		for source(at) != start {
+			from := source(at)
+			nodes[at] = nodes[from]
+			keys[at] = uint64(at)
+			at = from
+		}
+		nodes[at] = displaced
+		keys[at] = uint64(at)
+	}
 }

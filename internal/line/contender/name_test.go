@@ -2,6 +2,7 @@ package contender
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -73,4 +74,19 @@ func TestANodeNamedByHandDoesNotSplitAnAcquisition(t *testing.T) {
 	line := List([]string{ours + "max4-lease-0000000007", "backup-0000000007", ours + "max4-lease-0000000008"})
 	require.Len(t, line, 2)
 	assert.Equal(t, 2, line[0].Permits)
+}
+
+func TestALongLineIsPutInOrderWhole(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	for length := range 200 {
+		var names []string
+		for _, number := range random.Perm(length) {
+			names = append(names, fmt.Sprintf("%slock-%010d", curators, number))
+		}
+		line := List(names)
+		require.Len(t, line, length)
+		for number, c := range line {
+			require.Equal(t, fmt.Sprintf("%slock-%010d", curators, number), c.Name)
+		}
+	}
 }
