@@ -27,9 +27,14 @@ type (
 
 // A Client is a connection to one ZooKeeper ensemble. It is safe for concurrent
 // use, and one is enough for a process.
-type Client session.Scope
+type Client struct{ holder }
 
-func (c *Client) scope() *session.Scope { return (*session.Scope)(c) }
+// holder is an alias, so that the field which embeds it is not exported.
+type holder = session.Holder
+
+func newClient(scope *session.Scope) *Client { return &Client{session.NewHolder(scope)} }
+
+func (c *Client) scope() *session.Scope { return session.ScopeOf(c) }
 func (c *Client) pool() *session.Pool   { return c.scope().Pool() }
 
 // New returns a client that connects in the background, so a service can start
@@ -46,7 +51,7 @@ func New(servers string, opts ...Option) (*Client, error) {
 	if config.Servers, chroot, err = session.ParseServers(servers); err != nil {
 		return nil, fmt.Errorf("docent: %w", err)
 	}
-	return (*Client)(session.NewScope(session.NewPool(config.Config), chroot, config.acl, config.policy)), nil
+	return newClient(session.NewScope(session.NewPool(config.Config), chroot, config.acl, config.policy)), nil
 }
 
 // Connect is [New] and then [Client.Await]. ctx bounds only the wait.
@@ -87,13 +92,16 @@ func (c *Client) Close() error {
 // shares its client's session, so closing either closes both.
 func (c *Client) Namespace(path string) (*Client, error) {
 	sub, err := c.scope().Sub(path)
-	return (*Client)(sub), opError("namespace", path, err)
+	if err != nil {
+		return nil, opError("namespace", path, err)
+	}
+	return newClient(sub), nil
 }
 
 // Compressed returns a view of the client that stores data as gzip, as Curator's
 // compressed() does, up to 64 MiB before compression. Reading a node that holds anything
 // else is an error. Locks and elections keep their own data plain.
-func (c *Client) Compressed() *Client { return (*Client)(c.scope().Compressed()) }
+func (c *Client) Compressed() *Client { return newClient(c.scope().Compressed()) }
 
 // SessionID returns the id of the session in use, or 0 until it has connected.
 func (c *Client) SessionID() int64 {

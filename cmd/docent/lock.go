@@ -15,7 +15,6 @@ import (
 
 	"github.com/docent-go/docent/cmd/docent/internal/store"
 	"github.com/docent-go/docent/cmd/docent/internal/survey"
-	"github.com/docent-go/docent/internal/line"
 	"github.com/docent-go/docent/lease"
 	"github.com/docent-go/docent/recipes/mutex"
 	"github.com/docent-go/docent/recipes/rwlock"
@@ -153,16 +152,21 @@ func (o *lockCommand) locker(s *session) lease.Locker {
 	if !ok {
 		return s.store.Mutex(s.path)
 	}
-	kazoo := func(options *line.Options) { options.Kazoo = o.kazoo }
+	var mutexOptions []mutex.Option
+	var rwOptions []rwlock.Option
+	if o.kazoo {
+		mutexOptions = append(mutexOptions, mutex.WithKazoo())
+		rwOptions = append(rwOptions, rwlock.WithKazoo())
+	}
 	switch {
 	case o.limit > 0:
 		return semaphore.New(e.Client, s.path, o.limit).Locker(o.permits)
 	case o.read:
-		return rwlock.New(e.Client, s.path, kazoo).RLocker()
+		return rwlock.New(e.Client, s.path, rwOptions...).RLocker()
 	case o.write:
-		return rwlock.New(e.Client, s.path, kazoo)
+		return rwlock.New(e.Client, s.path, rwOptions...)
 	}
-	return mutex.New(e.Client, s.path, kazoo)
+	return mutex.New(e.Client, s.path, mutexOptions...)
 }
 
 // take acquires the lock. A limited wait begins with a try, so that however short it is, it

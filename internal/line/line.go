@@ -33,14 +33,6 @@ type Options struct {
 	Reentrant           bool
 }
 
-// Apply returns the options that a recipe's functional options set.
-func Apply[Option ~func(*Options)](opts []Option) (options Options) {
-	for _, opt := range opts {
-		opt(&options)
-	}
-	return options
-}
-
 // A Line is one lock directory. It does no I/O until it is used.
 type Line struct {
 	scope   *session.Scope
@@ -65,7 +57,7 @@ func New(c *framework.Client, path, sub string, options Options) *Line {
 		options.Data = []byte(Identity())
 	}
 	options.ACL = slices.Clone(options.ACL)
-	l := &Line{scope: (*session.Scope)(c), path: path, options: options}
+	l := &Line{scope: session.ScopeOf(c), path: path, options: options}
 	if l.dir, l.invalid = l.scope.ResolveShared(path); l.invalid == nil && sub != "" {
 		l.dir = proto.Join(l.dir, sub)
 	}

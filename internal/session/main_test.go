@@ -70,7 +70,7 @@ func (s *scene) hold(c *framework.Client, path string) *lease.Lease {
 }
 
 func sessionOf(t *testing.T, c *framework.Client) *session.Session {
-	s, err := (*session.Scope)(c).Pool().Session()
+	s, err := session.ScopeOf(c).Pool().Session()
 	require.NoError(t, err)
 	return s
 }

@@ -11,8 +11,7 @@ import (
 	"github.com/docent-go/docent/retry"
 )
 
-// A Scope is a pool as one namespace sees it. framework.Client has this underlying
-// type, so recipes reach the sessions by a conversion that users cannot name.
+// A Scope is a pool as one view of a client sees it.
 type Scope struct {
 	pool   *Pool
 	chroot string
@@ -28,6 +27,23 @@ type Scope struct {
 // without the chroot.
 func NewScope(pool *Pool, chroot string, acl func(string) []zk.ACL, policy retry.Policy) *Scope {
 	return &Scope{pool: pool, chroot: chroot, prefix: chroot, acl: acl, policy: policy}
+}
+
+// A Holder is embedded in framework.Client. It adds nothing to that type's public methods.
+type Holder struct{ held *Scope }
+
+// NewHolder returns the holder of sc.
+func NewHolder(sc *Scope) Holder { return Holder{sc} }
+
+func (h Holder) scope() *Scope { return h.held }
+
+// ScopeOf returns the scope of a *framework.Client, or nil for a nil one. It is the only way below
+// the framework, for the line and the cache, which need replies and events in wire order.
+func ScopeOf[C interface{ scope() *Scope }](client *C) *Scope {
+	if client == nil {
+		return nil
+	}
+	return (*client).scope()
 }
 
 // Pool returns the scope's pool.

@@ -79,7 +79,7 @@ type Cache struct {
 // Start fails if the node at path cannot be read. For those below, see [Cache.Unreadable].
 func Start(ctx context.Context, c *framework.Client, path string, opts ...Option) (*Cache, error) {
 	cache := &Cache{
-		options: options{depth: math.MaxInt}, scope: (*session.Scope)(c), path: path,
+		options: options{depth: math.MaxInt}, scope: session.ScopeOf(c), path: path,
 		syncs: make(chan chan<- bool), loaded: make(chan struct{}), done: make(chan struct{}),
 	}
 	for _, opt := range opts {

@@ -34,7 +34,7 @@ type Registry struct {
 // New returns the registry at path. It does no I/O; a bad path fails the first call.
 func New(c *framework.Client, path string) *Registry { return &Registry{c, path} }
 
-func (r *Registry) scope() *session.Scope { return (*session.Scope)(r.client) }
+func (r *Registry) scope() *session.Scope { return session.ScopeOf(r.client) }
 
 func (r *Registry) fail(op string, err error) error {
 	return &framework.Error{Op: op, Path: r.path, Err: err}

@@ -132,7 +132,7 @@ func Join(ctx context.Context, c *framework.Client, path, id string, payload []b
 	case err == nil:
 		return &Member{view, id, own}, nil
 	case ctx.Err() != nil: // The caller has no time to wait for the server.
-		(*session.Scope)(c).Pool().Go(func(context.Context) { _ = own.Close() })
+		session.ScopeOf(c).Pool().Go(func(context.Context) { _ = own.Close() })
 		return nil, err
 	}
 	return nil, errors.Join(err, own.Close())

@@ -19,19 +19,22 @@ import (
 type Mutex struct{ line *line.Line }
 
 // An Option configures a [Mutex].
-type Option func(*line.Options)
+type Option func(*options)
+
+// options is a type of this package, so that no other lock's Option can be converted to this one.
+type options struct{ line.Options }
 
 // WithData sets what [Mutex.Participants] shows of this contender. The default is "host=H pid=N".
 func WithData(data []byte) Option {
-	return func(o *line.Options) { o.Data = append([]byte{}, data...) }
+	return func(o *options) { o.Data = append([]byte{}, data...) }
 }
 
 // WithACL gives the lock's nodes, and parents created for them, this ACL in place of the client's.
-func WithACL(acl ...framework.ACL) Option { return func(o *line.Options) { o.ACL = acl } }
+func WithACL(acl ...framework.ACL) Option { return func(o *options) { o.ACL = acl } }
 
 // WithKazoo shares the path with kazoo's Lock too, at the cost of a second node for
 // each contender and a directory that is never removed.
-func WithKazoo() Option { return func(o *line.Options) { o.Kazoo = true } }
+func WithKazoo() Option { return func(o *options) { o.Kazoo = true } }
 
 // Reentrant lets a caller whose context derives from a lease on the lock take it
 // again at once. The lock is freed when every such lease has been released.
@@ -40,16 +43,20 @@ func WithKazoo() Option { return func(o *line.Options) { o.Kazoo = true } }
 //
 // The context is the holder's identity, so goroutines that share it share the hold
 // and do not exclude each other.
-func Reentrant() Option { return func(o *line.Options) { o.Reentrant = true } }
+func Reentrant() Option { return func(o *options) { o.Reentrant = true } }
 
 // WithPersistentDirectory creates the lock's directory, if missing, as an ordinary node that stays.
 // The default is a container, which the server removes once empty, with any data that
 // another library has written there.
-func WithPersistentDirectory() Option { return func(o *line.Options) { o.PersistentDirectory = true } }
+func WithPersistentDirectory() Option { return func(o *options) { o.PersistentDirectory = true } }
 
 // New returns the mutex at path. It does no I/O; a bad path fails the first call.
 func New(c *framework.Client, path string, opts ...Option) *Mutex {
-	return &Mutex{line.New(c, path, "", line.Apply(opts))}
+	var o options
+	for _, opt := range opts {
+		opt(&o)
+	}
+	return &Mutex{line.New(c, path, "", o.Options)}
 }
 
 // Lock waits for the lock, through any outage, until ctx ends. ctx does not bound the

@@ -44,7 +44,7 @@ type claim struct {
 }
 
 func newClaim(client *framework.Client, path string, opts []Option) (c *claim, err error) {
-	c = &claim{client: client, scope: (*session.Scope)(client)}
+	c = &claim{client: client, scope: session.ScopeOf(client)}
 	if c.options, err = configure(opts); err != nil {
 		return nil, err
 	}

@@ -80,7 +80,7 @@ func (st *status) trouble() error {
 // deleted, if need be in the background, or with a TTL left to expire.
 func Start(ctx context.Context, c *framework.Client, path string, data []byte, opts ...Option) (*Node, error) {
 	n := &Node{
-		scope: (*session.Scope)(c), path: path, data: slices.Clone(data), edition: 1, status: status{err: ErrMissing},
+		scope: session.ScopeOf(c), path: path, data: slices.Clone(data), edition: 1, status: status{err: ErrMissing},
 		wake: make(chan struct{}, 1), done: make(chan struct{}), changed: make(chan struct{}),
 	}
 	var err error

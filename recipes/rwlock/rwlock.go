@@ -23,28 +23,35 @@ import (
 type RWLock struct{ line *line.Line }
 
 // An Option configures an [RWLock].
-type Option func(*line.Options)
+type Option func(*options)
+
+// options is a type of this package, so that no other lock's Option can be converted to this one.
+type options struct{ line.Options }
 
 // WithData sets what [RWLock.Participants] shows of this contender. The default is "host=H pid=N".
 func WithData(data []byte) Option {
-	return func(o *line.Options) { o.Data = append([]byte{}, data...) }
+	return func(o *options) { o.Data = append([]byte{}, data...) }
 }
 
 // WithACL gives the lock's nodes, and parents created for them, this ACL in place of the client's.
-func WithACL(acl ...framework.ACL) Option { return func(o *line.Options) { o.ACL = acl } }
+func WithACL(acl ...framework.ACL) Option { return func(o *options) { o.ACL = acl } }
 
 // WithKazoo shares the path with kazoo's ReadLock and WriteLock too, at the cost of a
 // second node for each contender and a directory that is never removed.
-func WithKazoo() Option { return func(o *line.Options) { o.Kazoo = true } }
+func WithKazoo() Option { return func(o *options) { o.Kazoo = true } }
 
 // WithPersistentDirectory creates the lock's directory, if missing, as an ordinary node that stays.
 // The default is a container, which the server removes once empty, with any data that
 // another library has written there.
-func WithPersistentDirectory() Option { return func(o *line.Options) { o.PersistentDirectory = true } }
+func WithPersistentDirectory() Option { return func(o *options) { o.PersistentDirectory = true } }
 
 // New returns the lock at path. It does no I/O; a bad path fails the first call.
 func New(c *framework.Client, path string, opts ...Option) *RWLock {
-	return &RWLock{line.New(c, path, "", line.Apply(opts))}
+	var o options
+	for _, opt := range opts {
+		opt(&o)
+	}
+	return &RWLock{line.New(c, path, "", o.Options)}
 }
 
 const readName, writeName = "read", "write"

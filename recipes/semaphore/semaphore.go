@@ -33,25 +33,31 @@ type Semaphore struct {
 }
 
 // An Option configures a [Semaphore].
-type Option func(*line.Options)
+type Option func(*options)
+
+// options is a type of this package, so that no other lock's Option can be converted to this one.
+type options struct{ line.Options }
 
 // WithData sets what [Semaphore.Participants] shows of this contender. The default is "host=H pid=N".
 func WithData(data []byte) Option {
-	return func(o *line.Options) { o.Data = append([]byte{}, data...) }
+	return func(o *options) { o.Data = append([]byte{}, data...) }
 }
 
 // WithACL gives the semaphore's nodes, and parents created for them, this ACL in place of the client's.
-func WithACL(acl ...framework.ACL) Option { return func(o *line.Options) { o.ACL = acl } }
+func WithACL(acl ...framework.ACL) Option { return func(o *options) { o.ACL = acl } }
 
 // WithPersistentDirectory creates the semaphore's directories, if missing, as ordinary nodes that stay.
 // The default is containers, which the server removes once empty, with any data that
 // another library has written there.
-func WithPersistentDirectory() Option { return func(o *line.Options) { o.PersistentDirectory = true } }
+func WithPersistentDirectory() Option { return func(o *options) { o.PersistentDirectory = true } }
 
 // New returns the semaphore at path. It does no I/O; a bad path or limit fails the first call.
 func New(c *framework.Client, path string, limit int, opts ...Option) *Semaphore {
-	options := line.Apply(opts)
-	return &Semaphore{permits: line.New(c, path, contender.PermitsDir, options), gate: line.New(c, path, "locks", options), limit: limit}
+	var o options
+	for _, opt := range opts {
+		opt(&o)
+	}
+	return &Semaphore{permits: line.New(c, path, contender.PermitsDir, o.Options), gate: line.New(c, path, "locks", o.Options), limit: limit}
 }
 
 // A Limit is a limit that can change, such as a count from package shared.

@@ -8,10 +8,10 @@ import (
 // InContainer returns a view of c that creates dir, when it is a missing parent, as a
 // container. Members come and go in any order, so only the server can see the last one leave.
 func InContainer(c *framework.Client, dir string) *framework.Client {
-	scope := (*session.Scope)(c)
+	scope := session.ScopeOf(c)
 	full, err := scope.Resolve(dir)
 	if err != nil {
 		return c // Its first use reports the error.
 	}
-	return (*framework.Client)(scope.WithContainers(full))
+	return framework.FromScope(scope.WithContainers(full))
 }

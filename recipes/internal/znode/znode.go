@@ -32,7 +32,7 @@ type Ref struct {
 
 // New checks path. Nodes made through the Ref get acl, or if that is empty, the client's.
 func New(c *framework.Client, path string, acl []zk.ACL) Ref {
-	r := Ref{Scope: (*session.Scope)(c), given: path, acl: slices.Clone(acl)}
+	r := Ref{Scope: session.ScopeOf(c), given: path, acl: slices.Clone(acl)}
 	r.Path, r.Invalid = r.Scope.ResolveShared(path)
 	return r
 }
